@@ -1,0 +1,250 @@
+"""An index on disk: a folder with a JSON header and two LanceDB tables. docs/search.md gives the format."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+import uuid
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from datetime import timedelta
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Any, Literal
+
+import filelock
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from data_pipelines.atomic import StrPath, staged
+from data_pipelines.dates import Period
+from data_pipelines.errors import InputError
+
+os.environ.setdefault("LANCEDB_LOG", "error")
+
+FORMAT = 1
+EXTRA_DIMENSIONS = 8  # after the embedding in `vector`; RaBitQ wants a multiple of eight
+
+_HEADER, _BACKDROP = "index.json", "backdrop.npy"
+_LEAST_ROWS_FOR_ANN = 30_000
+_MOST_FRAGMENTS = 64
+
+VectorColumn = Literal["embedding", "vector"]
+State = Literal["unfinished", "area", "complete"]
+
+
+@dataclass(frozen=True)
+class Header:
+    """What never changes about an index. Queries must use the same model and prompt `templates`."""
+
+    model: str
+    fingerprint: str
+    dimensions: int
+    templates: Sequence[str]
+
+
+@dataclass(frozen=True)
+class SceneRecord:
+    """How a scene was indexed, and how to read it again.
+
+    `recipe` stands for its files and every setting, and `mosaic` for the recipes of all the scenes it was joined to.
+    """
+
+    name: str
+    state: State
+    recipe: int
+    mosaic: int
+    files: list[str]
+    options: dict[str, str | None]
+    stretch: dict[str, Any] | None
+    grid: dict[str, Any]
+
+
+def digest(*parts: object) -> int:
+    """A 64-bit key for plain values. Filters hold these keys, so no user's text ever reaches SQL."""
+    return int.from_bytes(hashlib.blake2b(repr(parts).encode(), digest_size=8).digest()) >> 1
+
+
+def is_index(path: StrPath) -> bool:
+    """Whether `path` claims to be an index."""
+    return Path(path, _HEADER).is_file()
+
+
+def matrix(column: pa.ChunkedArray) -> NDArray[np.float32]:
+    """A vector column as [rows, dimensions]."""
+    return column.combine_chunks().flatten().to_numpy().reshape(-1, column.type.list_size).astype(np.float32)
+
+
+class IndexStore:
+    """Readers need no lock, as each write is one atomic commit. Writers take `writing`."""
+
+    def __init__(self, path: Path, header: Header) -> None:
+        self.path, self.header = path, header
+        self._tiles = _connect(path).open_table("tiles")
+        self._scenes = _connect(path).open_table("scenes")
+
+    @staticmethod
+    def open(path: StrPath) -> IndexStore:
+        """The same object for the same index, so that its caches stay warm between queries."""
+        if not is_index(path):
+            raise InputError(f"{path}: {'is not an index' if Path(path).exists() else 'no such index'}")
+        try:
+            text = Path(path, _HEADER).read_text(encoding="utf-8")
+            if (version := json.loads(text)["format"]) <= FORMAT:
+                return _open_store(Path(path).resolve(), text)
+        except (ValueError, KeyError, TypeError, RuntimeError) as error:
+            raise InputError(f"{path}: the index is damaged ({str(error)[:150]})") from error
+        raise InputError(
+            f"{path}: has format {version}, from a newer GeoFormer; this one reads {FORMAT}, so upgrade it"
+        )
+
+    @staticmethod
+    def create(path: StrPath, header: Header, backdrop: NDArray[np.float32]) -> IndexStore:
+        """An empty index. `backdrop` holds the text embeddings that every tile's score is set against."""
+        tiles = pa.schema(
+            {
+                "key": pa.int64(),
+                "block": pa.int64(),
+                "sources": pa.list_(pa.int64()),
+                "scene": pa.string(),
+                "date": pa.date32(),
+                "lon": pa.float64(),
+                "lat": pa.float64(),
+                "size": pa.float32(),
+                "geometry": pa.binary(),
+                "embedding": pa.list_(pa.float16(), header.dimensions),
+                "vector": pa.list_(pa.float16(), header.dimensions + EXTRA_DIMENSIONS),
+            }
+        )
+        scenes = pa.schema({"id": pa.int64(), "state": pa.string(), "record": pa.string()})
+        with staged(path) as draft:
+            _connect(draft).create_table("tiles", schema=tiles)
+            _connect(draft).create_table("scenes", schema=scenes)
+            np.save(draft / _BACKDROP, backdrop)
+            fields = {"format": FORMAT, "id": uuid.uuid4().hex, **asdict(header)}
+            (draft / _HEADER).write_text(json.dumps(fields, indent=2), encoding="utf-8")
+        return IndexStore.open(path)
+
+    @cached_property
+    def backdrop(self) -> NDArray[np.float32]:
+        return np.load(self.path / _BACKDROP)
+
+    def __len__(self) -> int:
+        return self._tiles.count_rows()
+
+    def count(self, where: str) -> int:
+        """How many tiles pass a filter."""
+        return self._tiles.count_rows(where)
+
+    def scenes(self, ids: Collection[int] | None = None) -> dict[str, SceneRecord]:
+        """The scenes with these digests of their names, or all, by name."""
+        rows = _select(self._scenes, ["record"], None if ids is None else among("id", ids)).to_arrow()
+        return {(fields := json.loads(text))["name"]: SceneRecord(**fields) for text in rows["record"].to_pylist()}
+
+    def unfinished_scenes(self) -> int:
+        """How many scenes a run began and did not end."""
+        return self._scenes.count_rows("state = 'unfinished'")
+
+    def tiles(self, columns: Sequence[str], where: str | None = None) -> pa.Table:
+        """The tiles that pass a filter."""
+        return _select(self._tiles, columns, where).to_arrow()
+
+    def stream(self, columns: Sequence[str], where: str | None = None) -> Iterator[pa.Table]:
+        """`tiles`, a batch at a time."""
+        for batch in _select(self._tiles, columns, where).to_batches(8192):
+            yield pa.Table.from_batches([batch])
+
+    def nearest(
+        self, column: VectorColumn, weights: NDArray[np.float32], count: int, columns: Sequence[str], where: str | None
+    ) -> pa.Table:
+        """The `count` tiles whose `column` has about the largest dot product with `weights`."""
+        query = self._tiles.search(weights, vector_column_name=column).distance_type("dot").limit(count)
+        query = query.select([*columns, "_distance"]).nprobes(self._probes())
+        return (query.where(where, prefilter=True) if where else query).to_arrow()
+
+    def _probes(self) -> int:
+        return 48
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """Hold the lock that keeps a second run from adding the same tiles."""
+        try:
+            lock = filelock.FileLock(self.path / "writer.lock").acquire(timeout=0)
+        except filelock.Timeout:
+            raise InputError(f"{self.path}: another run is writing to it; wait for that one to end") from None
+        with lock:
+            yield
+
+    def add_tiles(self, columns: dict[str, Any]) -> None:
+        """Append rows in one commit. Vector columns are [rows, dimensions]."""
+        for name in ("embedding", "vector"):
+            values = columns[name].astype(np.float16)
+            columns = columns | {name: pa.FixedSizeListArray.from_arrays(values.ravel(), values.shape[1])}
+        self._tiles.add(pa.table(columns, schema=self._tiles.schema))
+
+    def delete_tiles(self, where: str) -> None:
+        self._tiles.delete(where)
+
+    def put_scenes(self, records: Collection[SceneRecord]) -> None:
+        """Add or replace records in one commit."""
+        rows = [{"id": digest(each.name), "state": each.state, "record": json.dumps(asdict(each))} for each in records]
+        if rows:
+            self._scenes.merge_insert("id").when_matched_update_all().when_not_matched_insert_all().execute(rows)
+
+    def tidy(self) -> None:
+        """Merge small files, and bring the approximate search up to date once a scan would be slow."""
+        from lancedb.index import IvfRq
+
+        for table in (self._tiles, self._scenes):
+            if table.stats()["fragment_stats"]["num_fragments"] > _MOST_FRAGMENTS:
+                table.optimize(cleanup_older_than=timedelta(0))
+        if (rows := len(self)) < _LEAST_ROWS_FOR_ANN:
+            return
+        for column in ("vector", "embedding"):
+            stats = self._tiles.index_stats(f"{column}_idx")
+            if stats is None or stats.num_unindexed_rows > _LEAST_ROWS_FOR_ANN / 3:
+                self._tiles.create_index(column, config=IvfRq("dot", num_partitions=rows // 4096, sample_rate=64))
+
+
+def among(column: str, keys: Collection[int]) -> str:
+    """A filter for rows whose `column` is one of `keys`."""
+    return f"{column} IN ({', '.join(str(int(key)) for key in keys)})" if len(keys) else "false"
+
+
+def touching(scene_names: Collection[str]) -> str:
+    """A filter for tiles with pixels from any of these scenes."""
+    return f"array_has_any(sources, {[digest(name) for name in scene_names]})"
+
+
+def within(bounds: tuple[float, float, float, float] | None, period: Period | None) -> str | None:
+    """A filter for tiles centred in west, south, east, north and dated in `period`."""
+    clauses = []
+    if bounds:
+        west, south, east, north = map(float, bounds)
+        clauses += [
+            f"lat >= {south} AND lat <= {north}",
+            f"(lon >= {west} {'AND' if west <= east else 'OR'} lon <= {east})",
+        ]
+    if period:
+        clauses.append(f"date >= date '{period.first}' AND date <= date '{period.last}'")
+    return " AND ".join(clauses) or None
+
+
+@lru_cache(maxsize=4)
+def _open_store(path: Path, header_text: str) -> IndexStore:
+    fields = json.loads(header_text)
+    return IndexStore(path, Header(fields["model"], fields["fingerprint"], fields["dimensions"], fields["templates"]))
+
+
+def _connect(path: Path) -> Any:
+    import lancedb  # slow to import
+
+    return lancedb.connect(path, read_consistency_interval=timedelta(0))
+
+
+def _select(table: Any, columns: Sequence[str], where: str | None) -> Any:
+    query = table.search().select(list(columns)).limit(None)
+    return query.where(where) if where else query
