@@ -1,0 +1,5 @@
+"""`python -m geoformer`."""
+
+from geoformer.cli.main import run
+
+run()

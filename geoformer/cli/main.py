@@ -1,0 +1,43 @@
+"""The `geoformer` command."""
+
+import gc
+import logging
+import os
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from data_pipelines.errors import InputError
+from geoformer.cli.parser import build_parser
+from geoformer.cli.printing import as_json, as_text
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command. The exit status is 1 if any input was bad, 2 for bad arguments and 130 after Ctrl-C."""
+    arguments = vars(build_parser().parse_args(argv))
+    verb, show = arguments.pop("verb"), as_json if arguments.pop("json", False) else as_text
+    try:
+        from geoformer import api
+
+        result = getattr(api, verb)(**arguments)
+        print(show(verb, result), flush=True)
+    except BrokenPipeError:
+        return 0
+    except (InputError, OSError) as error:
+        print(f"geoformer: {' '.join(str(error).split())}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("geoformer: stopped", file=sys.stderr)
+        return 130
+    return 1 if getattr(result, "failures", None) else 0
+
+
+def run() -> NoReturn:
+    """`main` as a whole process, without the time Python would spend sweeping and unloading torch's objects."""
+    logging.basicConfig(format="geoformer: %(message)s")
+    for library in ("rasterio", "huggingface_hub"):  # their failures reach the user as our own one-line errors
+        logging.getLogger(library).setLevel(logging.CRITICAL)
+    gc.set_threshold(200_000, 100, 100)
+    status = main()
+    sys.stderr.flush()
+    os._exit(status)

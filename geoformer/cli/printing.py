@@ -1,0 +1,57 @@
+"""Each verb's result as text for people and as JSON for programs."""
+
+import json
+from dataclasses import asdict
+from pathlib import PurePosixPath
+from typing import Any
+
+
+def as_json(verb: str, result: Any) -> str:
+    """One object."""
+    if verb == "search":
+        fields = _hits_fields(result)
+    elif verb == "demo":
+        fields = {query: _hits_fields(hits) | hits.attrs for query, hits in result.items()}
+    else:
+        fields = {"tiles": result} if verb == "export" else asdict(result)
+    return json.dumps(fields, indent=2, default=str)
+
+
+def as_text(verb: str, result: Any) -> str:
+    """A few lines."""
+    if verb == "search":
+        return _hits_table(result)
+    if verb == "demo":
+        return "\n\n".join(f"{query}: see {hits.attrs['plot']}\n{_hits_table(hits)}" for query, hits in result.items())
+    if verb == "index":
+        counts = [_count(result.scenes, "scene") + " indexed"]
+        counts += [f"{result.unchanged:,} unchanged"] if result.unchanged else []
+        counts += [f"{len(result.failures):,} failed"] if result.failures else []
+        return (
+            f"{result.path}: {', '.join(counts)}; {_count(result.embedded, 'tile')} embedded in {result.seconds:.1f} s, "
+            f"{result.tiles:,} in all"
+        )
+    return f"{_count(result, 'tile')} written" if verb == "export" else str(result)
+
+
+def _hits_fields(hits: Any) -> dict[str, Any]:
+    rows = json.loads(hits.drop(columns="geometry").to_json(orient="records"))
+    return {"match": bool(hits["match"].any()), "hits": rows}
+
+
+def _hits_table(hits: Any) -> str:
+    if hits.empty:
+        return "No match."
+    lines = [] if hits["match"].any() else ["No match: nothing in the index fits this query well. These come closest."]
+    lines.append(f"{'rank':>4}  score  match  {'lon':>11}  {'lat':>10}  {'size':>8}  scene")
+    lines += [
+        f"{hit.rank:>4}  {hit.score:.3f}  {'yes' if hit.match else 'no':<5}  {hit.lon:>11.6f}  {hit.lat:>10.6f}  "
+        f"{hit.size:>6,.0f} m  {PurePosixPath(hit.scene).name}"
+        + (f" ({hit.date})" if isinstance(hit.date, str) else "")
+        for hit in hits.itertuples()
+    ]
+    return "\n".join(lines)
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

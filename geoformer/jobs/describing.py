@@ -1,0 +1,125 @@
+"""The `info` verb."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from os import PathLike
+from typing import Any
+
+import numpy as np
+import pyarrow.compute as pc
+
+from data_pipelines.atomic import StrPath, check_output
+from data_pipelines.errors import InputError
+from data_pipelines.imagery import preview
+from data_pipelines.imagery.mosaic import Mosaic, group_mosaics
+from data_pipelines.imagery.opening import Sources, open_scenes
+from data_pipelines.imagery.scene import Band, ReadOptions, Scene
+from data_pipelines.index_store import FORMAT, IndexStore, is_index
+
+
+@dataclass(frozen=True)
+class Info:
+    """Plain facts about each mosaic or index, and one line for each input that could not be read."""
+
+    items: tuple[dict[str, Any], ...]
+    failures: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        return "\n\n".join(
+            "\n".join([item["name"], *(f"  {key:<16}{_text(value)}" for key, value in item.items() if key != "name")])
+            for item in self.items
+        )
+
+
+def info(
+    source: Sources,
+    *,
+    bands: str | Sequence[int | str] | None = None,
+    sensor: str | None = None,
+    crs: str | None = None,
+    date: str | None = None,
+    plot: StrPath | None = None,
+    overwrite: bool = False,
+) -> Info:
+    """What is understood of an index, or of imagery given as `index` takes it. `plot` draws the imagery."""
+    if plot:
+        check_output(plot, overwrite, preview.SUFFIXES)
+    only = source[0] if isinstance(source, list) and len(source) == 1 else source
+    if isinstance(only, str | PathLike) and is_index(only):
+        if plot:
+            raise InputError(f"{only}: --plot draws imagery, and this is an index")
+        return Info((_describe_index(IndexStore.open(only)),))
+    scenes, failures = open_scenes(source, ReadOptions.of(bands, sensor, crs, date))
+    if not scenes:
+        raise InputError.last_of(failures)
+    mosaics = group_mosaics(scenes)
+    if plot:
+        preview.plot_mosaics([mosaic for mosaic in mosaics if mosaic.scenes[0].colour] or mosaics, plot, overwrite)
+    InputError.log(failures)
+    return Info(tuple(map(_describe_mosaic, mosaics)), tuple(map(str, failures)))
+
+
+def _describe_mosaic(mosaic: Mosaic) -> dict[str, Any]:
+    grid, first = mosaic.grid, mosaic.scenes[0]
+    lon, lat = grid.lonlat(grid.width / 2, grid.height / 2)
+    return {
+        "name": first.name,
+        "scenes": len(mosaic.scenes),
+        "crs": grid.crs_name,
+        "pixels": [grid.width, grid.height],
+        "resolution (m)": [round(metres, 3) for metres in grid.resolution],
+        "centre": {"lon": round(float(lon), 6), "lat": round(float(lat), 6)},
+        "date": first.date and first.date.isoformat(),
+        "dtype": first.bands[0].dtype,
+        "bands": [_describe_band(band) for band in first.bands],
+        "band names": first.naming,
+        "colour": first.colour.description if first.colour else "unknown; pass --bands or --sensor",
+        "values": "as they are"
+        if first.is_picture
+        else "reflectance, stretched"
+        if first.is_reflectance
+        else "stretched",
+        "masked by": _masks(first),
+    }
+
+
+def _describe_band(band: Band) -> str:
+    scaling = f" x {band.scale:g} {band.offset:+g}" if (band.scale, band.offset) != (1, 0) else ""
+    return band.title + scaling
+
+
+def _masks(scene: Scene) -> list[str]:
+    band = (scene.colour.bands if scene.colour else scene.bands)[0]
+    declared = (
+        band.nodata is not None and f"nodata {band.nodata:g}",
+        band.has_mask and "the file's mask",
+        scene.mask and ("alpha" if scene.mask.kind == "alpha" else f"clouds in {scene.mask.kind.upper()}"),
+    )
+    return [*(text for text in declared if text), "black or white margins"]
+
+
+def _describe_index(store: IndexStore) -> dict[str, Any]:
+    tiles = store.tiles(["lon", "lat", "size", "date"])
+    lon, lat, dates = (list(pc.min_max(tiles[name]).as_py().values()) for name in ("lon", "lat", "date"))
+    return {
+        "name": str(store.path),
+        "format": FORMAT,
+        "model": store.header.model,
+        "fingerprint": store.header.fingerprint,
+        "tiles": len(tiles),
+        "tile metres": np.unique(tiles["size"].to_numpy().round()).astype(int).tolist(),
+        "scenes": dict(Counter(record.state for record in store.scenes().values())),
+        "centres": dict(zip(("west", "east", "south", "north"), np.round(lon + lat, 6).tolist(), strict=True))
+        if len(tiles)
+        else None,
+        "dates": [date.isoformat() for date in dates if date] or None,
+    }
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"{key} {each}" for key, each in value.items())
+    return ", ".join(map(str, value)) if isinstance(value, list) else "none" if value is None else str(value)

@@ -1,0 +1,1 @@
+"""Find places by a sentence or an example."""

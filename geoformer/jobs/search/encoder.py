@@ -1,0 +1,59 @@
+"""Sentences and pictures as embeddings. Importing this is slow, as it brings in torch."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from data_pipelines.errors import InputError
+from data_pipelines.index_store import IndexStore
+from geoformer.runtime import clip_towers
+from geoformer.runtime.clip_files import ClipFiles, find_clip
+from geoformer.runtime.hardware import choose_device, choose_precision
+from geoformer.tokenizers.clip import ImageTokenizer
+
+_text_tower = lru_cache(maxsize=1)(clip_towers.load_text_tower)
+_image_tower = lru_cache(maxsize=1)(clip_towers.load_image_tower)
+_MOST_CHARACTERS = 2000
+
+
+def model_of(store: IndexStore, name: str | None = None) -> ClipFiles:
+    """The model that made `store`. `name` may say where it is now; another model is refused."""
+    files = find_clip(name) if name else _recorded_model(store)
+    if files.fingerprint != store.header.fingerprint:
+        raise InputError(
+            f"{store.path}: was made with the model {store.header.model} (fingerprint {store.header.fingerprint[:8]}), "
+            f"and {files.name} is another ({files.fingerprint[:8]}); use the first, or make a new index"
+        )
+    return files
+
+
+@lru_cache(maxsize=4)
+def _recorded_model(store: IndexStore) -> ClipFiles:
+    return find_clip(store.header.model)
+
+
+def embed_phrases(files: ClipFiles, phrases: Sequence[str], templates: Sequence[str]) -> NDArray[np.float32]:
+    """Unit vectors [phrases, D], each the mean over the phrase set in every template."""
+    tower = _text_tower(files)
+    longest = max(templates, key=len)
+    for phrase in phrases:
+        if len(phrase) > _MOST_CHARACTERS or not tower.fits(longest.replace("{}", phrase)):
+            raise InputError(f"the query {phrase[:30]!r}... is too long for the model; keep it under about 50 words")
+    with torch.inference_mode():
+        tokens = tower([template.replace("{}", phrase) for phrase in phrases for template in templates])
+        return torch.nn.functional.normalize(tokens.features[0].unflatten(0, (len(phrases), -1)).mean(dim=1)).numpy()
+
+
+def image_tower(files: ClipFiles, device: str | None = None, precision: str | None = None) -> ImageTokenizer:
+    """Loaded once, on the fastest device and precision unless those are named."""
+    chosen = choose_device(device)
+    return _image_tower(files, chosen, choose_precision(chosen, precision))
+
+
+def embed_pictures(tower: ImageTokenizer, pictures: Sequence[NDArray[np.uint8]]) -> NDArray[np.float32]:
+    """Unit vectors [pictures, D] of RGB pictures [3, H, W] of any sizes."""
+    with torch.inference_mode():
+        return tower([torch.from_numpy(picture) for picture in pictures]).features[0].cpu().numpy()

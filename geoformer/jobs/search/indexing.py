@@ -1,0 +1,163 @@
+"""The `index` verb."""
+
+from __future__ import annotations
+
+import shutil
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from data_pipelines.area import Area, AreaLike
+from data_pipelines.atomic import StrPath, check_output, staged
+from data_pipelines.errors import InputError
+from data_pipelines.imagery import preview
+from data_pipelines.imagery.mosaic import Mosaic, group_mosaics
+from data_pipelines.imagery.opening import Sources, open_scenes
+from data_pipelines.imagery.reader import colour_of
+from data_pipelines.imagery.scene import ReadOptions
+from data_pipelines.index_store import Header, IndexStore, SceneRecord, digest, is_index
+from geoformer.jobs.search.plan import MosaicPlan
+from geoformer.jobs.search.scoring import TEMPLATES, backdrop_phrases
+from geoformer.jobs.search.tile_sizes import Tiling
+from geoformer.jobs.search.writer import IndexWriter
+from geoformer.runtime.clip_files import DEFAULT_MODEL, find_clip
+from geoformer.runtime.progress import progress_bar
+
+
+@dataclass(frozen=True)
+class IndexReport:
+    """What a run did. It can be passed wherever the index's path can.
+
+    Attributes:
+        tiles: in the whole index.
+        embedded: tiles that this run put through the model.
+        scenes: indexed by this run.
+        unchanged: scenes that were up to date.
+        failures: one line for each input that could not be indexed.
+    """
+
+    path: Path
+    tiles: int
+    embedded: int
+    scenes: int
+    unchanged: int
+    failures: tuple[str, ...]
+    seconds: float
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+
+def index(
+    scenes: Sources,
+    output: StrPath,
+    *,
+    tile: float | Sequence[float] | None = None,
+    overlap: float = 0.5,
+    model: StrPath | None = None,
+    bands: str | Sequence[int | str] | None = None,
+    sensor: str | None = None,
+    crs: str | None = None,
+    date: str | None = None,
+    area: AreaLike | None = None,
+    device: str | None = None,
+    precision: str | None = None,
+    plot: StrPath | None = None,
+    overwrite: bool = False,
+    progress: bool = True,
+) -> IndexReport:
+    """Make the index `output`, or add to it what is new or changed in `scenes`.
+
+    Args:
+        scenes: files, folders, globs, archives, URLs or open rasterio datasets.
+        tile: tile sides in ground metres; by default chosen from each scene's resolution.
+        overlap: the share of a tile that the next one repeats.
+        model: an OpenCLIP name, hub id, checkpoint or folder; by default the index's own, or OpenAI's ViT-B/32.
+        bands, sensor, crs, date: what the files do not say themselves; see docs/imagery.md.
+        area: embed only tiles that touch it.
+        device, precision: by default the fastest here.
+        plot: a picture of the scenes as the model sees them.
+        overwrite: start afresh. The old index stays until the new one is whole.
+
+    Raises:
+        InputError: if no scene can be indexed. If only some cannot, they are logged and listed in the report.
+    """
+    started, output = time.perf_counter(), Path(output)
+    tiling = Tiling([] if tile is None else np.ravel(tile).astype(float).tolist(), float(overlap))
+    options = ReadOptions.of(bands, sensor, crs, date)
+    region = None if area is None else Area.parse(area)
+    if plot:
+        check_output(plot, overwrite, preview.SUFFIXES)
+    if output.exists() and not is_index(output) and not (output.is_dir() and not any(output.iterdir())):
+        raise InputError(f"{output}: exists and is not an index; choose another name")
+    target = output.with_name(f"{output.name}.new") if overwrite and is_index(output) else output
+    store = IndexStore.open(target) if is_index(target) else None
+
+    opened, failures = open_scenes(scenes, options)
+    coloured = []
+    for scene in opened:
+        try:
+            colour_of(scene)
+            coloured.append(scene)
+        except InputError as error:
+            failures.append(error)
+    if not coloured:
+        raise InputError.last_of(failures)
+    mosaics = group_mosaics(coloured)
+
+    from geoformer.jobs.search import encoder  # only now, so that bad input is refused at once
+
+    is_new = store is None
+    if store is None:
+        files = find_clip(str(model or DEFAULT_MODEL))
+        backdrop = encoder.embed_phrases(files, backdrop_phrases(), TEMPLATES)
+        store = IndexStore.create(target, Header(files.name, files.fingerprint, backdrop.shape[1], TEMPLATES), backdrop)
+    else:
+        files = encoder.model_of(store, model and str(model))
+
+    def plan(mosaic: Mosaic, known: dict[str, SceneRecord]) -> Iterator[MosaicPlan]:
+        try:
+            yield MosaicPlan(mosaic, tiling, options, region, [known[s.name] for s in mosaic.scenes if s.name in known])
+        except InputError as error:
+            failures.append(error)
+
+    with store.writing():
+        known = store.scenes()
+        plans = [each for mosaic in mosaics for each in plan(mosaic, known)]
+        pending = [each for each in plans if not each.is_up_to_date]
+        writer = IndexWriter(
+            store,
+            embed=lambda pictures: encoder.embed_pictures(encoder.image_tower(files, device, precision), pictures),
+            replan=lambda mosaic: plan(mosaic, store.scenes([digest(scene.name) for scene in mosaic.scenes])),
+        )
+        try:
+            with progress_bar("Indexing", sum(each.count_tiles() for each in pending), progress) as advance:
+                writer.run(pending, advance)
+            store.tidy()
+        finally:
+            tiles = len(store)
+            if is_new and not tiles:
+                shutil.rmtree(target)
+
+    failures += writer.failures
+    unchanged = sum(len(each.names) for each in plans if each.is_up_to_date)
+    if not writer.indexed and not unchanged:
+        raise InputError.last_of(failures or [InputError("no scene lies in the area")])
+    InputError.log(failures)
+    if target != output:
+        _replace_index(output, target)
+    if plot:
+        preview.plot_mosaics([each.source for each in plans if each.has_data or each.is_up_to_date], plot, overwrite)
+    seconds = time.perf_counter() - started
+    return IndexReport(
+        output, tiles, writer.embedded, len(writer.indexed), unchanged, tuple(map(str, failures)), seconds
+    )
+
+
+def _replace_index(old: Path, new: Path) -> None:
+    with staged(old) as draft:
+        new.rename(draft)
+        old.rename(draft.with_name(f"old-{old.name}"))

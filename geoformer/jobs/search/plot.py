@@ -1,0 +1,94 @@
+"""Hits as a picture: where they lie, and what is there."""
+
+from __future__ import annotations
+
+import logging
+import math
+import textwrap
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import geopandas as gpd
+import shapely
+
+from data_pipelines.atomic import StrPath
+from data_pipelines.grid import hull
+from data_pipelines.imagery.mosaic import Mosaic
+from data_pipelines.imagery.opening import open_scenes
+from data_pipelines.imagery.preview import draw_window, saved_figure, title_of
+from data_pipelines.imagery.scene import ReadOptions
+from data_pipelines.index_store import IndexStore, SceneRecord, digest
+from geoformer.jobs.search.plan import stretch_of
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_MOST_MAPS, _MOST_THUMBNAILS, _ROW = 3, 10, 5
+_MOST_SCENES_IN_MAP = 64
+_COLOURS = {True: "#ffd400", False: "#ffffff"}
+_log = logging.getLogger(__name__)
+
+
+def plot_hits(
+    store: IndexStore, hits: gpd.GeoDataFrame, sources: Sequence[list[int]], title: str, path: StrPath, overwrite: bool
+) -> None:
+    """Maps of the mosaics with the best hits, above thumbnails. `sources` are the scenes under each hit."""
+    records = store.scenes()
+    by_id = {digest(name): record for name, record in records.items()}
+    in_mosaic = defaultdict(list)
+    for at, name in enumerate(hits["scene"]):
+        in_mosaic[records[name].mosaic].append(at)
+    mapped = list(in_mosaic.items())[:_MOST_MAPS]
+    shown = hits.head(_MOST_THUMBNAILS)
+    rows = math.ceil(len(shown) / _ROW)
+    map_height = 7.5 / max(1, len(mapped)) ** 0.55
+
+    with saved_figure(path, (12, map_height + 2.6 * rows + 0.6), overwrite) as figure:
+        verdict = "" if hits["match"].any() else ": no match" + (", these come closest" if len(hits) else "")
+        figure.suptitle(textwrap.fill(title + verdict, 100), fontsize=15)
+        if hits.empty:
+            return
+        maps, thumbnails = figure.subfigures(2, height_ratios=[map_height, 2.6 * rows])
+        for number, (key, positions) in enumerate(mapped, start=1):
+            members = [record for record in records.values() if record.mosaic == key]
+            if len(members) > _MOST_SCENES_IN_MAP:
+                members = [by_id[source] for source in {source for at in positions for source in sources[at]}]
+            _draw_map(maps.add_subplot(1, len(mapped), number), members, hits.iloc[positions])
+        for at, hit in enumerate(shown.itertuples()):
+            axes = thumbnails.add_subplot(rows, _ROW, at + 1, xticks=[], yticks=[])
+            label = f"{hit.rank}. score {hit.score:.2f}, {hit.size:,.0f} m" + ("" if hit.match else ", no match")
+            axes.set_title(label, fontsize=9, color="black" if hit.match else "0.45")
+            members = [by_id[source] for source in sources[at]]
+            if mosaic := _reopen(members):
+                box = hull([shapely.bounds(mosaic.grid.to_pixels(hit.geometry)).round()])
+                draw_window(axes, mosaic, box, 448, stretch_of(members[0]))
+
+
+def _draw_map(axes: Axes, members: list[SceneRecord], hits: gpd.GeoDataFrame) -> None:
+    if not (mosaic := _reopen(members)):
+        _log.warning("%s can no longer be read, so the picture lacks it", members[0].name)
+        axes.set(xticks=[], yticks=[], title="imagery not found")
+        return
+    draw_window(axes, mosaic, mosaic.grid.box, 1600, stretch_of(members[0]))
+    axes.set_title(title_of(mosaic), fontsize=10)
+    for hit, footprint in zip(hits.itertuples(), mosaic.grid.to_pixels(hits.geometry.to_numpy()), strict=True):
+        x, y = shapely.get_coordinates(footprint.convex_hull).T
+        axes.plot(x, y, color=_COLOURS[hit.match], linewidth=2 if hit.match else 1)
+        if hit.rank <= 50:
+            tag = {"facecolor": _COLOURS[hit.match], "linewidth": 0, "pad": 1.5}
+            axes.annotate(
+                str(hit.rank),
+                (x.min(), y.min()),
+                (2, -2),
+                textcoords="offset points",
+                va="top",
+                fontsize=9,
+                bbox=tag,
+                annotation_clip=False,
+            )
+
+
+def _reopen(members: list[SceneRecord]) -> Mosaic | None:
+    scenes, _ = open_scenes([file for record in members for file in record.files], ReadOptions(**members[0].options))
+    return Mosaic.of(scenes) if scenes and all(scene.colour for scene in scenes) else None

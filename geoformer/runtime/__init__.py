@@ -1,0 +1,1 @@
+"""Model files, and the fastest way to run a model on this machine."""

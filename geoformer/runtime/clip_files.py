@@ -1,0 +1,134 @@
+"""Finding, downloading and fingerprinting an OpenCLIP model."""
+
+import hashlib
+import json
+import logging
+import os
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from data_pipelines.errors import InputError
+
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+
+DEFAULT_ARCHITECTURE = "ViT-B-32-quickgelu"
+DEFAULT_MODEL = f"{DEFAULT_ARCHITECTURE}:openai"
+
+_CONFIG, _WEIGHTS = "open_clip_config.json", ("open_clip_model.safetensors", "open_clip_pytorch_model.bin")
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class ClipFiles:
+    """A model on this machine.
+
+    Attributes:
+        name: finds it again through `find_clip`.
+        architecture: what `open_clip.create_model` takes.
+        fingerprint: equal for equal weights and activation, wherever the file lies.
+        preprocess: the mean and spread of pixels, if they are not the architecture's.
+    """
+
+    name: str
+    architecture: str
+    weights: Path
+    fingerprint: str
+    preprocess: dict[str, Any] = field(compare=False)
+
+
+def find_clip(name: str) -> ClipFiles:
+    """From `ARCHITECTURE[:TAG]`, `[ARCHITECTURE:]CHECKPOINT`, a model's folder, or `[hf-hub:]OWNER/REPOSITORY`."""
+    import open_clip
+
+    path = Path(name.removeprefix("local-dir:")).expanduser()
+    if (path.parent / _CONFIG).is_file() and path.is_file():
+        return _from_folder(str(path.resolve()), path.parent, path)
+    if path.is_dir():
+        return _from_folder(str(path.resolve()), path)
+    if path.is_file():
+        named = [each for each in open_clip.list_models() if each.lower() in path.name.lower()]
+        name = f"{max(named, key=len, default=DEFAULT_ARCHITECTURE)}:{path}"
+        _log.warning("%s names no architecture of its own; taking it as --model %s", path, name)
+
+    architecture, _, tag = name.partition(":")
+    if architecture.replace("/", "-") in open_clip.list_models():
+        return _from_architecture(architecture.replace("/", "-"), tag)
+    if re.fullmatch(r"[\w-]+/[\w.-]+", repository := name.removeprefix("hf-hub:")) and not name.endswith(".pt"):
+        config = _download(repository, (_CONFIG,))
+        return _from_folder(f"hf-hub:{repository}", config.parent, _download(repository, _WEIGHTS))
+    raise InputError(f"{name}: not an OpenCLIP model name, a hub id, a checkpoint or a model folder")
+
+
+def _from_architecture(architecture: str, tag: str) -> ClipFiles:
+    import open_clip
+
+    tags = open_clip.list_pretrained_tags_by_model(architecture)
+    tag = tag or ("openai" if "openai" in tags else next(iter(tags), ""))
+    if source := open_clip.get_pretrained_cfg(architecture, tag):
+        # Under the plain name these weights load without complaint and score worse.
+        if source.get("quick_gelu") and f"{architecture}-quickgelu" in open_clip.list_models():
+            architecture += "-quickgelu"
+        repository, _, file = source.get("hf_hub", "").rpartition("/")
+        weights = _download(repository, (file,) if file else _WEIGHTS) if repository else _download_url(source["url"])
+    elif (weights := Path(tag).expanduser().resolve()).is_file():
+        tag = str(weights)
+    else:
+        raise InputError(f"{architecture}: {tag!r} is neither a checkpoint file nor one of {', '.join(tags)}")
+    fingerprint = _fingerprint(weights, open_clip.get_model_config(architecture))
+    return ClipFiles(f"{architecture}:{tag}", architecture, weights, fingerprint, source or {})
+
+
+def _from_folder(name: str, folder: Path, weights: Path | None = None) -> ClipFiles:
+    checkpoints = (
+        file for suffix in ("safetensors", "bin", "pt", "pth") for file in sorted(folder.glob(f"*.{suffix}"))
+    )
+    if not (folder / _CONFIG).is_file() or not (weights := weights or next(checkpoints, None)):
+        raise InputError(f"{name}: a model folder needs {_CONFIG} and a weights file")
+    try:
+        config = json.loads((folder / _CONFIG).read_bytes())
+        fingerprint = _fingerprint(weights, config["model_cfg"])
+    except (ValueError, KeyError) as error:
+        raise InputError(f"{folder / _CONFIG}: not an OpenCLIP configuration ({error})") from error
+    if "trust_remote_code" in json.dumps(config):
+        raise InputError(f"{name}: asks to run its own code, which GeoFormer never does")
+    return ClipFiles(name, f"local-dir:{folder}", weights, fingerprint, config.get("preprocess_cfg", {}))
+
+
+def _download(repository: str, alternatives: tuple[str, ...]) -> Path:
+    """The first of the files that exists. A cached one is used without asking the hub."""
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    failures = []
+    for file in alternatives:
+        if isinstance(cached := try_to_load_from_cache(repository, file), str):
+            return Path(cached)
+    for file in alternatives:
+        try:
+            return Path(hf_hub_download(repository, file))
+        except Exception as error:  # the hub passes on whatever its HTTP client raises
+            failures.append(error)
+    raise _download_failed(repository, failures[0])
+
+
+def _download_url(url: str) -> Path:
+    import open_clip
+
+    try:
+        return Path(open_clip.download_pretrained_from_url(url))
+    except (OSError, RuntimeError) as error:
+        raise _download_failed(url, error) from error
+
+
+def _download_failed(source: str, error: Exception) -> InputError:
+    cause = str(error.__cause__ or error).strip().partition("\n")[0][:160]
+    return InputError(f"{source}: the model download failed ({cause}); check the network, or pass --model a local copy")
+
+
+def _fingerprint(weights: Path, config: dict[str, Any]) -> str:
+    # The hub's cache names each file by its SHA-256, which saves reading it.
+    if not re.fullmatch(r"[0-9a-f]{64}", checksum := weights.resolve().name):
+        with weights.open("rb") as file:
+            checksum = hashlib.file_digest(file, "sha256").hexdigest()
+    return checksum[:32] + ("-quickgelu" if config.get("quick_gelu") else "")

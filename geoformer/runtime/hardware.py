@@ -1,0 +1,50 @@
+"""The device and number formats that are fast here."""
+
+import os
+from typing import Literal, get_args
+
+import torch
+
+from data_pipelines.errors import InputError
+
+Precision = Literal["int8", "bf16", "fp16", "fp32"]
+DTYPES = {"bf16": torch.bfloat16, "fp16": torch.float16, "fp32": torch.float32}
+
+
+def choose_device(name: str | None = None) -> torch.device:
+    """The named device, or else a CUDA GPU if there is one."""
+    try:
+        device = torch.device(name or ("cuda" if torch.cuda.is_available() else "cpu"))
+        torch.empty(1, device=device)
+    except (RuntimeError, AssertionError):
+        raise InputError(f"there is no device {name!r} here; try cpu") from None
+    return device
+
+
+def float_precision(device: torch.device) -> Precision:
+    """The fastest floating-point format. Without its own instructions, bf16 is slower than fp32."""
+    if device.type == "cuda":
+        return "fp16"
+    return "bf16" if device.type == "cpu" and _cpu_has("avx512_bf16", "amx_bf16") else "fp32"
+
+
+def choose_precision(device: torch.device, name: str | None = None) -> Precision:
+    """The named precision, or else the fastest. Without VNNI, 8-bit products are slow and can overflow."""
+    has_int8 = device.type == "cpu" and _cpu_has("avx512_vnni", "avx_vnni", "amx_int8")
+    if name is None:
+        return "int8" if has_int8 else float_precision(device)
+    if name == "int8" and not has_int8:
+        raise InputError("int8 needs a CPU with VNNI instructions; leave --precision out")
+    for precision in get_args(Precision):
+        if precision == name:
+            return precision
+    raise InputError(f"unknown precision {name!r}; choose from {', '.join(get_args(Precision))}")
+
+
+def _cpu_has(*instructions: str) -> bool:
+    """Whether oneDNN, which can be held to an older instruction set, may use one of these."""
+    ceiling = os.environ.get("ONEDNN_MAX_CPU_ISA", os.environ.get("DNNL_MAX_CPU_ISA", "ALL")).upper()
+    if ceiling in ("SSE41", "AVX", "AVX2", "AVX512_CORE") or (ceiling.endswith("VNNI") and "bf16" in instructions[0]):
+        return False
+    capabilities = torch.cpu.get_capabilities()
+    return torch.backends.mkldnn.is_available() and any(capabilities.get(name) for name in instructions)

@@ -1,0 +1,100 @@
+"""Linear layers in 8-bit integers on oneDNN, fitted to sample inputs.
+
+Input ranges are fixed when a layer is fitted. That lets oneDNN apply an activation and quantise its result inside the
+matrix product, and makes a row's result independent of the rest of its batch. Activations are unsigned, because
+oneDNN has no fast kernel for signed ones.
+"""
+
+from typing import Literal
+
+import torch
+from torch import Tensor, nn
+
+Activation = Literal["swish", "gelu"]
+
+
+class Int8Linear(nn.Module):
+    """`x @ weight.T + bias`, for inputs [..., K] coded as `low + step * code` with a code of 0 to 255."""
+
+    def __init__(
+        self,
+        weight: Tensor,
+        bias: Tensor,
+        samples: Tensor,
+        low: Tensor,
+        step: Tensor,
+        dtype: torch.dtype = torch.float32,
+        dither: bool = False,
+    ) -> None:
+        """`samples` [M, K] are typical inputs, `low` and `step` are [K], and `dtype` is the output's.
+
+        `dither` carries each weight's rounding error to the next, where it cancels if neighbouring inputs are alike,
+        as pixels are.
+        """
+        super().__init__()
+        self.dtype = dtype
+        self.gain, self.shift = 1 / step, 0.5 - low / step  # the half turns truncation into rounding
+        scaled = weight * step
+        self.scales = scaled.abs().amax(dim=1).clamp_min(1e-12) / 127
+        scaled /= self.scales[:, None]
+        if dither:
+            codes = scaled.cumsum(dim=1).round_().diff(dim=1, prepend=torch.zeros(len(weight), 1)).clamp_(-127, 127)
+        else:
+            codes = scaled.round_()
+        self.packed = torch.ops.onednn.qlinear_prepack(codes.to(torch.int8), None)
+        self.zero_points = torch.zeros(len(weight), dtype=torch.long)
+        # The bias takes up `low`, and with it the mean error that rounding causes on the samples.
+        mean_code = self.encode(samples).sum(dim=0, dtype=torch.float32) / len(samples)
+        self.bias = bias + weight @ samples.mean(dim=0) - self.scales * (codes @ mean_code)
+
+    @classmethod
+    def fit(cls, weight: Tensor, bias: Tensor, samples: Tensor, dtype: torch.dtype = torch.float32) -> "Int8Linear":
+        """Choose a step for each input channel that shares its range evenly with its weights (SmoothQuant)."""
+        centre = samples.mean(dim=0)
+        reach = (samples - centre).abs_().amax(dim=0).clamp_min(1e-6)
+        balance = (reach / weight.abs().amax(dim=0).clamp_min(1e-4)).sqrt()
+        step = balance * (reach / balance).max() / 127
+        return cls(weight, bias, samples, centre - 128 * step, step, dtype)
+
+    def encode(self, x: Tensor) -> Tensor:
+        """The codes of `x`. Torch vectorises the cast to int16 and from it, but not the one straight to uint8."""
+        return torch.addcmul(self.shift, x, self.gain).clamp_(0, 255).to(torch.int16).to(torch.uint8)
+
+    def multiply(
+        self, codes: Tensor, activation: Activation | None = None, coding: tuple[float, int] | None = None
+    ) -> Tensor:
+        """The layer's output for input `codes`: activated, and coded by (step, code of zero), where those are given."""
+        step, zero = coding or (1.0, 0)
+        return torch.ops.onednn.qlinear_pointwise(
+            codes, 1.0, 0, self.packed, self.scales, self.zero_points, self.bias,
+            step, zero, torch.uint8 if coding else self.dtype,
+            activation or "none", [], "none" if activation == "gelu" else "",
+        )  # fmt: skip
+
+    def forward(self, x: Tensor) -> Tensor:
+        """[..., K] to [..., N]. A uint8 input is taken as codes."""
+        return self.multiply(x if x.dtype == torch.uint8 else self.encode(x))
+
+
+class Int8FeedForward(nn.Module):
+    """`down(activation(sharpness * up(x)) / sharpness)` with the wide hidden layer never leaving 8 bits.
+
+    QuickGELU is swish with a sharpness of 1.702.
+    """
+
+    def __init__(
+        self, up: nn.Linear, down: nn.Linear, activation: Activation, sharpness: float, samples: Tensor
+    ) -> None:
+        super().__init__()
+        self.activation: Activation = activation
+        self.up = Int8Linear.fit(up.weight * sharpness, up.bias * sharpness, samples)
+        hidden = self.up.multiply(self.up.encode(samples), activation)
+        low, high = min(hidden.min().item(), 0.0), max(hidden.max().item(), 1e-6)
+        step = (high - low) / 255
+        self.coding = (step, round(-low / step))
+        steps = torch.full((down.in_features,), step)
+        self.down = Int8Linear(down.weight / sharpness, down.bias, hidden, -self.coding[1] * steps, steps)
+
+    def forward(self, x: Tensor) -> Tensor:
+        """[..., D] to float32 [..., D]."""
+        return self.down(self.up.multiply(self.up.encode(x), self.activation, self.coding))

@@ -1,0 +1,1 @@
+"""Modules that turn pixels or text into a TokenSet."""
