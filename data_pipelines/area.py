@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from os import PathLike
 from pathlib import Path
+from typing import TypeAlias
 
 import geopandas as gpd
 import numpy as np
@@ -18,7 +19,7 @@ from data_pipelines.errors import InputError
 from data_pipelines.geodesy import WGS84, Floats, is_geographic, transformer, wrap
 from data_pipelines.vectors import read_features
 
-AreaLike = StrPath | Sequence[float] | shapely.Geometry | gpd.GeoDataFrame | gpd.GeoSeries
+AreaLike: TypeAlias = StrPath | Sequence[float] | shapely.Geometry | gpd.GeoDataFrame | gpd.GeoSeries
 
 
 @dataclass(frozen=True)

@@ -67,7 +67,8 @@ class Grid:
 
     def lonlat(self, columns: ArrayLike, rows: ArrayLike) -> tuple[Floats, Floats]:
         """WGS 84 positions of points in pixel coordinates, where (0, 0) is the first pixel's outer corner."""
-        lon, lat = transformer(self.crs, WGS84).transform(*self.transform @ (np.asarray(columns), np.asarray(rows)))
+        points: Any = np.asarray(columns), np.asarray(rows)
+        lon, lat = transformer(self.crs, WGS84).transform(*self.transform @ points)
         return wrap(lon), np.asarray(lat)
 
     def pixels(self, lon: ArrayLike, lat: ArrayLike) -> tuple[Floats, Floats]:

@@ -31,8 +31,9 @@ def choose_colour(scene: str, bands: Sequence[Band], wanted: str | None) -> tupl
             return tuple(bands), _colour(picked, AS_THEY_ARE if len(picked) == 3 else _GREY, "as chosen")
         names = [common_name(word) for word in words]
         if len(names) != len(bands) or not all(names):
+            titles = ", ".join(band.title for band in bands)
             raise InputError(
-                f"{scene}: --bands {wanted} does not fit its {len(bands)} bands ({', '.join(band.title for band in bands)}); "
+                f"{scene}: --bands {wanted} does not fit its {len(bands)} bands ({titles}); "
                 "give the numbers of red, green and blue, or a name for every band"
             )
         bands = [replace(band, name=name) for band, name in zip(bands, names, strict=True)]

@@ -46,7 +46,7 @@ def group_files(files: Iterable[str]) -> tuple[list[Product], list[str]]:
     for path in files:
         (metadata if is_metadata(path) else folders)[_product_folder(path)].append(path)
 
-    products, singles = [], []
+    products, singles = list[Product](), list[str]()
     for folder, paths in folders.items():
         candidates: dict[str, Product] = {}
         for path in paths:

@@ -27,10 +27,8 @@ def as_text(verb: str, result: Any) -> str:
         counts = [_count(result.scenes, "scene") + " indexed"]
         counts += [f"{result.unchanged:,} unchanged"] if result.unchanged else []
         counts += [f"{len(result.failures):,} failed"] if result.failures else []
-        return (
-            f"{result.path}: {', '.join(counts)}; {_count(result.embedded, 'tile')} embedded in {result.seconds:.1f} s, "
-            f"{result.tiles:,} in all"
-        )
+        work = f"{_count(result.embedded, 'tile')} embedded in {result.seconds:.1f} s, {result.tiles:,} in all"
+        return f"{result.path}: {', '.join(counts)}; {work}"
     return f"{_count(result, 'tile')} written" if verb == "export" else str(result)
 
 

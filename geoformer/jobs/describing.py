@@ -87,8 +87,8 @@ def _describe_mosaic(mosaic: Mosaic) -> dict[str, Any]:
 
 
 def _describe_band(band: Band) -> str:
-    scaling = f" x {band.scale:g} {band.offset:+g}" if (band.scale, band.offset) != (1, 0) else ""
-    return band.title + scaling
+    scaling = f" x {band.scale:g}" if band.scale != 1 else ""
+    return band.title + scaling + (f" {band.offset:+g}" if band.offset else "")
 
 
 def _masks(scene: Scene) -> list[str]:

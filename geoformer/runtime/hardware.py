@@ -11,6 +11,12 @@ Precision = Literal["int8", "bf16", "fp16", "fp32"]
 DTYPES = {"bf16": torch.bfloat16, "fp16": torch.float16, "fp32": torch.float32}
 
 
+def choose_hardware(device: str | None = None, precision: str | None = None) -> tuple[torch.device, Precision]:
+    """The named device and precision, or else the fastest."""
+    chosen = choose_device(device)
+    return chosen, choose_precision(chosen, precision)
+
+
 def choose_device(name: str | None = None) -> torch.device:
     """The named device, or else a CUDA GPU if there is one."""
     try:

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import interpolate, normalize
 
-from geoformer.tokens import Axis, Kind, TokenSet
+from geoformer.tokens import Kind, TokenSet
 
 
 class Normalised(nn.Module):
@@ -45,16 +45,11 @@ class ImageTokenizer(nn.Module):
         super().__init__()
         self.tower, self.size, self.batch_size = tower, size, batch_size
 
-    def forward(self, images: Sequence[Tensor], centres: Tensor | None = None) -> TokenSet:
-        """N uint8 images [3, H, W] to [1, N, D], placed at `centres`: float64 longitude and latitude [N, 2]."""
+    def forward(self, images: Sequence[Tensor]) -> TokenSet:
+        """N uint8 images [3, H, W] to [1, N, D]."""
         batches = (images[start : start + self.batch_size] for start in range(0, len(images), self.batch_size))
         features = normalize(torch.cat([self.tower(resize(batch, self.size)) for batch in batches]).float())[None]
-        if centres is None:
-            return TokenSet.of(Kind.TILE, features)
-        lon, lat = centres[0].tolist()
-        return TokenSet.of(
-            Kind.TILE, features, centres[None], (Axis("lon", "degrees", lon), Axis("lat", "degrees", lat))
-        )
+        return TokenSet.of(Kind.TILE, features)
 
 
 class TextTokenizer(nn.Module):

@@ -5,17 +5,19 @@ from functools import lru_cache
 
 import numpy as np
 import torch
+from huggingface_hub import cached_assets_path
 from numpy.typing import NDArray
 
+from data_pipelines.atomic import staged
 from data_pipelines.errors import InputError
-from data_pipelines.index_store import IndexStore
+from data_pipelines.index_store import IndexStore, digest
+from geoformer.jobs.search.scoring import TEMPLATES, backdrop_phrases
 from geoformer.runtime import clip_towers
 from geoformer.runtime.clip_files import ClipFiles, find_clip
-from geoformer.runtime.hardware import choose_device, choose_precision
 from geoformer.tokenizers.clip import ImageTokenizer
 
 _text_tower = lru_cache(maxsize=1)(clip_towers.load_text_tower)
-_image_tower = lru_cache(maxsize=1)(clip_towers.load_image_tower)
+image_tower = lru_cache(maxsize=1)(clip_towers.load_image_tower)
 _MOST_CHARACTERS = 2000
 
 
@@ -47,10 +49,19 @@ def embed_phrases(files: ClipFiles, phrases: Sequence[str], templates: Sequence[
         return torch.nn.functional.normalize(tokens.features[0].unflatten(0, (len(phrases), -1)).mean(dim=1)).numpy()
 
 
-def image_tower(files: ClipFiles, device: str | None = None, precision: str | None = None) -> ImageTokenizer:
-    """Loaded once, on the fastest device and precision unless those are named."""
-    chosen = choose_device(device)
-    return _image_tower(files, chosen, choose_precision(chosen, precision))
+def embed_backdrop(files: ClipFiles) -> NDArray[np.float32]:
+    """The backdrop for a new index. It takes as long as a small scene does, so it is kept beside the hub's models."""
+    phrases = backdrop_phrases()
+    cached = cached_assets_path("geoformer") / f"backdrop-{digest(files.fingerprint, phrases, TEMPLATES)}.npy"
+    if not cached.exists():
+        with staged(cached) as draft:
+            np.save(draft, embed_phrases(files, phrases, TEMPLATES))
+    return np.load(cached)
+
+
+def embed_example(files: ClipFiles, picture: NDArray[np.uint8]) -> NDArray[np.float32]:
+    """For one picture, preparing a faster tower would cost more than it saves."""
+    return embed_pictures(image_tower(files, torch.device("cpu"), "fp32"), [picture])[0]
 
 
 def embed_pictures(tower: ImageTokenizer, pictures: Sequence[NDArray[np.uint8]]) -> NDArray[np.float32]:

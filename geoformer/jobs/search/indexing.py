@@ -20,7 +20,7 @@ from data_pipelines.imagery.reader import colour_of
 from data_pipelines.imagery.scene import ReadOptions
 from data_pipelines.index_store import Header, IndexStore, SceneRecord, digest, is_index
 from geoformer.jobs.search.plan import MosaicPlan
-from geoformer.jobs.search.scoring import TEMPLATES, backdrop_phrases
+from geoformer.jobs.search.scoring import TEMPLATES
 from geoformer.jobs.search.tile_sizes import Tiling
 from geoformer.jobs.search.writer import IndexWriter
 from geoformer.runtime.clip_files import DEFAULT_MODEL, find_clip
@@ -108,15 +108,18 @@ def index(
         raise InputError.last_of(failures)
     mosaics = group_mosaics(coloured)
 
-    from geoformer.jobs.search import encoder  # only now, so that bad input is refused at once
+    # Only now, so that bad input is refused without waiting for torch.
+    from geoformer.jobs.search import encoder
+    from geoformer.runtime.hardware import choose_hardware
 
+    hardware = choose_hardware(device, precision)
     is_new = store is None
     if store is None:
         files = find_clip(str(model or DEFAULT_MODEL))
-        backdrop = encoder.embed_phrases(files, backdrop_phrases(), TEMPLATES)
+        backdrop = encoder.embed_backdrop(files)
         store = IndexStore.create(target, Header(files.name, files.fingerprint, backdrop.shape[1], TEMPLATES), backdrop)
     else:
-        files = encoder.model_of(store, model and str(model))
+        files = encoder.model_of(store, str(model) if model else None)
 
     def plan(mosaic: Mosaic, known: dict[str, SceneRecord]) -> Iterator[MosaicPlan]:
         try:
@@ -130,7 +133,7 @@ def index(
         pending = [each for each in plans if not each.is_up_to_date]
         writer = IndexWriter(
             store,
-            embed=lambda pictures: encoder.embed_pictures(encoder.image_tower(files, device, precision), pictures),
+            embed=lambda pictures: encoder.embed_pictures(encoder.image_tower(files, *hardware), pictures),
             replan=lambda mosaic: plan(mosaic, store.scenes([digest(scene.name) for scene in mosaic.scenes])),
         )
         try:

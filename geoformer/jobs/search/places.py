@@ -57,7 +57,7 @@ class Search:
 
     @property
     def _where(self) -> str | None:
-        return within(self.area and self.area.bounds(), self.period)
+        return within(self.area.bounds() if self.area else None, self.period)
 
     def _gathered(self, least_score: float) -> pa.Table:
         nothing = self._scored(self.store.tiles([*COLUMNS, *self.query.columns], "false"), COLUMNS)

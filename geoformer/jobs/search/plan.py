@@ -107,7 +107,7 @@ class MosaicPlan:
 
     def records(self, state: State) -> list[SceneRecord]:
         layout = self.source.grid.to_json()
-        stretch, mosaic = self.stretch and asdict(self.stretch), digest(self.recipes)
+        stretch, mosaic = asdict(self.stretch) if self.stretch else None, digest(self.recipes)
         return [
             SceneRecord(
                 scene.name,

@@ -49,7 +49,7 @@ def plot_hits(
         figure.suptitle(textwrap.fill(title + verdict, 100), fontsize=15)
         if hits.empty:
             return
-        maps, thumbnails = figure.subfigures(2, height_ratios=[map_height, 2.6 * rows])
+        maps, thumbnails = figure.subfigures(2, squeeze=False, height_ratios=[map_height, 2.6 * rows]).flat
         for number, (key, positions) in enumerate(mapped, start=1):
             members = [record for record in records.values() if record.mosaic == key]
             if len(members) > _MOST_SCENES_IN_MAP:

@@ -1,4 +1,4 @@
-"""How well a tile matches a query. docs/search.md explains the method; benchmarks/verdicts.py measures its constants."""
+"""How well a tile matches a query. docs/search.md explains the method and where its constants come from."""
 
 from dataclasses import dataclass
 from importlib import resources

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import shapely
@@ -18,7 +18,7 @@ from data_pipelines.geodesy import EARTH, wrap
 from data_pipelines.index_store import IndexStore, among, matrix
 from geoformer.jobs.search.scoring import Term, Vectors
 
-Example = StrPath | tuple[float, float] | shapely.Point | Image.Image | NDArray[np.uint8]
+Example: TypeAlias = StrPath | tuple[float, float] | shapely.Point | Image.Image | NDArray[np.uint8]
 """A sentence, a picture (a file, a PIL image or uint8 [H, W, 3]), or a longitude and latitude in the index."""
 
 _NUMBER = r"\s*([-+]?\d+\.?\d*)\s*"
@@ -29,8 +29,9 @@ def as_examples(given: Example | Sequence[Example] | None) -> list[Any]:
     """One example or several, each as a sentence (str), a place (Point) or a picture (uint8 [3, H, W])."""
     if given is None:
         return []
-    is_many = isinstance(given, list | tuple) and not (given and isinstance(given[0], float | int))
-    return [_understood(example) for example in (given if is_many else [given])]  # type: ignore[union-attr]
+    if isinstance(given, list | tuple) and not (given and isinstance(given[0], float | int)):
+        return [_understood(example) for example in given]
+    return [_understood(given)]
 
 
 def sentence(text: str) -> str:
@@ -56,8 +57,7 @@ def _embed(store: IndexStore, example: str | NDArray[np.uint8], model: str | Non
     files = encoder.model_of(store, model)
     if isinstance(example, str):
         return Term.sentence(encoder.embed_phrases(files, [example], store.header.templates)[0])
-    # For one picture, preparing a faster tower would cost more than it saves.
-    return Term.example(encoder.embed_pictures(encoder.image_tower(files, "cpu", "fp32"), [example])[0])
+    return Term.example(encoder.embed_example(files, example))
 
 
 def _understood(example: Any) -> Any:
