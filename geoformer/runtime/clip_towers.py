@@ -45,13 +45,12 @@ def load_image_tower(files: ClipFiles, device: torch.device, precision: Precisio
     mean, std = (255 * torch.tensor(settings[key]).view(3, 1, 1) for key in ("mean", "std"))
     size = (visual.image_size,) * 2 if isinstance(visual.image_size, int) else tuple(visual.image_size)
     tower = Normalised(visual, mean, std)
-    batch_size = 48 if device.type == "cpu" else 256
     if precision == "int8":
         if is_plain_vit(visual) and (fast := _quantised(tower, size)):
-            return ImageTokenizer(fast, size, batch_size)
+            return ImageTokenizer(fast, size)
         precision = float_precision(device)
         _log.info("%s does not suit int8 and runs in %s", files.name, precision)
-    return ImageTokenizer(tower.to(device, DTYPES[precision]), size, batch_size)
+    return ImageTokenizer(tower.to(device, DTYPES[precision]), size)
 
 
 def _quantised(tower: Normalised, size: tuple[int, int]) -> nn.Module | None:

@@ -13,6 +13,7 @@ from geoformer.tokenizers.patches import PatchTokenizer, patchify
 
 # Up to this many tokens, two plain products beat the CPU's fused attention kernel.
 _SHORT_SEQUENCE = 64
+_LARGEST_LOGIT = 75  # its exponential, summed over a short row, is still finite
 
 
 def is_plain_vit(visual: Any) -> bool:
@@ -51,9 +52,11 @@ class Int8Vit(nn.Module):
 
         self.blocks = nn.Sequential()
         x = self._embed(samples)
-        for block in visual.transformer.resblocks:
-            self.blocks.append(_Int8Block(block, x, dtype, is_last=block is visual.transformer.resblocks[-1]))
+        *others, last = visual.transformer.resblocks
+        for block in others:
+            self.blocks.append(_Int8Block(block, x, dtype))
             x = self.blocks[-1](x)
+        self.blocks.append(_ClassBlock(last, dtype))
 
     def _embed(self, pixels: Tensor) -> Tensor:
         patches = self.patches(pixels).features
@@ -61,27 +64,23 @@ class Int8Vit(nn.Module):
         return self.first_norm(x.add_(self.positions))
 
     def forward(self, pixels: Tensor) -> Tensor:
-        return self.last_norm(self.blocks(self._embed(pixels))[:, 0]) @ self.projection
+        return self.last_norm(self.blocks(self._embed(pixels))) @ self.projection
 
 
 class _Int8Block(nn.Module):
-    """One residual block. Only the class token leaves the last one, so the others are not computed there."""
+    """One residual block."""
 
-    def __init__(self, block: Any, samples: Tensor, dtype: torch.dtype, is_last: bool) -> None:
+    def __init__(self, block: Any, samples: Tensor, dtype: torch.dtype) -> None:
         super().__init__()
         attention, mlp = block.attn, block.mlp
-        self.dtype, self.heads, self.is_last = dtype, attention.num_heads, is_last
+        self.dtype, self.heads = dtype, attention.num_heads
         self.attention_norm, self.mlp_norm = block.ln_1, block.ln_2
-        normed = self.attention_norm(samples).flatten(0, 1)
-        self.qkv = Int8Linear.fit(attention.in_proj_weight, attention.in_proj_bias, normed, dtype)
+        self.qkv = Int8Linear.fit(*_scaled_qkv(attention), self.attention_norm(samples).flatten(0, 1), dtype)
+        mixed = self._attend(samples)
+        self.out = Int8Linear.fit(attention.out_proj.weight, attention.out_proj.bias, mixed.flatten(0, 1).float())
         # The class token's activations are too small for the patches' steps, and it is the result: in floating
         # point it halves the error for a fiftieth of the tokens.
         self.class_mlp = copy.deepcopy(mlp).to(dtype)
-        if is_last:
-            self.out: nn.Module = copy.deepcopy(attention.out_proj).to(dtype)
-            return
-        mixed = self._attend(samples)
-        self.out = Int8Linear.fit(attention.out_proj.weight, attention.out_proj.bias, mixed.flatten(0, 1).float())
         normed = self.mlp_norm(samples + self.out(mixed))[:, 1:].flatten(0, 1)
         quick = isinstance(mlp.gelu, QuickGELU)
         self.patch_mlp = Int8FeedForward(
@@ -92,18 +91,46 @@ class _Int8Block(nn.Module):
         queries, keys, values = (
             self.qkv(self.attention_norm(x)).unflatten(2, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
         )
-        if self.is_last:
-            queries = queries[:, :, :1]
         if x.shape[1] <= _SHORT_SEQUENCE:
-            mixed = (queries @ keys.contiguous().mT).mul_(keys.shape[-1] ** -0.5).softmax(dim=-1) @ values
+            # Torch's softmax is seven times slower than its exponential on rows this short.
+            weights = (queries @ keys.contiguous().mT).clamp_(-_LARGEST_LOGIT, _LARGEST_LOGIT).exp_()
+            mixed = (weights @ values).div_(weights.sum(dim=-1, keepdim=True))
         else:
-            mixed = scaled_dot_product_attention(queries, keys, values)
+            mixed = scaled_dot_product_attention(queries, keys, values, scale=1)
         return mixed.transpose(1, 2).flatten(2)
 
     def forward(self, x: Tensor) -> Tensor:
-        x = self.out(self._attend(x)).float().add_(x[:, :1] if self.is_last else x)
+        x = self.out(self._attend(x)).add_(x)
         normed = self.mlp_norm(x)
         x[:, 0] += self.class_mlp(normed[:, 0].to(self.dtype))
-        if not self.is_last:
-            x[:, 1:] += self.patch_mlp(normed[:, 1:])
+        x[:, 1:] += self.patch_mlp(normed[:, 1:])
         return x
+
+
+class _ClassBlock(nn.Module):
+    """The last block, [B, N, D] to the class token [B, D].
+
+    With one query, it is cheaper to project that query and its result than every token's key and value.
+    """
+
+    def __init__(self, block: Any, dtype: torch.dtype) -> None:
+        super().__init__()
+        self.dtype, self.attention_norm, self.mlp_norm = dtype, block.ln_1, block.ln_2
+        weight, bias = (each.unflatten(0, (3, block.attn.num_heads, -1)).to(dtype) for each in _scaled_qkv(block.attn))
+        self.to_query, self.to_key, self.to_value = weight
+        self.query_bias, _, self.value_bias = bias  # the keys' bias is the same for every token, so softmax drops it
+        self.out, self.mlp = (copy.deepcopy(each).to(dtype) for each in (block.attn.out_proj, block.mlp))
+
+    def forward(self, x: Tensor) -> Tensor:
+        normed = self.attention_norm(x).to(self.dtype)
+        query = torch.einsum("bd,hcd->bhc", normed[:, 0], self.to_query) + self.query_bias
+        mixed = (torch.einsum("bhc,hcd->bhd", query, self.to_key) @ normed.mT).softmax(dim=-1) @ normed
+        x = x[:, 0] + self.out((torch.einsum("bhd,hcd->bhc", mixed, self.to_value) + self.value_bias).flatten(1))
+        return x + self.mlp(self.mlp_norm(x).to(self.dtype))
+
+
+def _scaled_qkv(attention: Any) -> tuple[Tensor, Tensor]:
+    """The weight and bias of the input projection, with attention's 1/sqrt(width) folded into the queries."""
+    scale = torch.ones_like(attention.in_proj_bias)
+    scale[: len(scale) // 3] = (len(scale) / 3 / attention.num_heads) ** -0.5
+    return attention.in_proj_weight * scale[:, None], attention.in_proj_bias * scale

@@ -40,16 +40,14 @@ def resize(images: Sequence[Tensor], size: tuple[int, int]) -> Tensor:
 class ImageTokenizer(nn.Module):
     """One token for each whole image."""
 
-    def __init__(self, tower: nn.Module, size: tuple[int, int], batch_size: int) -> None:
+    def __init__(self, tower: nn.Module, size: tuple[int, int]) -> None:
         """`tower` maps uint8 pixels [B, 3, *size] to embeddings [B, D]."""
         super().__init__()
-        self.tower, self.size, self.batch_size = tower, size, batch_size
+        self.tower, self.size = tower, size
 
     def forward(self, images: Sequence[Tensor]) -> TokenSet:
         """N uint8 images [3, H, W] to [1, N, D]."""
-        batches = (images[start : start + self.batch_size] for start in range(0, len(images), self.batch_size))
-        features = normalize(torch.cat([self.tower(resize(batch, self.size)) for batch in batches]).float())[None]
-        return TokenSet.of(Kind.TILE, features)
+        return TokenSet.of(Kind.TILE, normalize(self.tower(resize(images, self.size)).float())[None])
 
 
 class TextTokenizer(nn.Module):

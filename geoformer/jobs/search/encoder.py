@@ -13,12 +13,14 @@ from data_pipelines.errors import InputError
 from data_pipelines.index_store import IndexStore, digest
 from geoformer.jobs.search.scoring import TEMPLATES, backdrop_phrases
 from geoformer.runtime import clip_towers
+from geoformer.runtime.batches import map_batches
 from geoformer.runtime.clip_files import ClipFiles, find_clip
-from geoformer.tokenizers.clip import ImageTokenizer
+from geoformer.runtime.hardware import Precision
 
 _text_tower = lru_cache(maxsize=1)(clip_towers.load_text_tower)
-image_tower = lru_cache(maxsize=1)(clip_towers.load_image_tower)
+_image_tower = lru_cache(maxsize=1)(clip_towers.load_image_tower)
 _MOST_CHARACTERS = 2000
+_BATCH, _BATCH_ON_CPU = 256, 24
 
 
 def model_of(store: IndexStore, name: str | None = None) -> ClipFiles:
@@ -61,10 +63,16 @@ def embed_backdrop(files: ClipFiles) -> NDArray[np.float32]:
 
 def embed_example(files: ClipFiles, picture: NDArray[np.uint8]) -> NDArray[np.float32]:
     """For one picture, preparing a faster tower would cost more than it saves."""
-    return embed_pictures(image_tower(files, torch.device("cpu"), "fp32"), [picture])[0]
+    return embed_pictures(files, [picture], torch.device("cpu"), "fp32")[0]
 
 
-def embed_pictures(tower: ImageTokenizer, pictures: Sequence[NDArray[np.uint8]]) -> NDArray[np.float32]:
+def embed_pictures(
+    files: ClipFiles, pictures: Sequence[NDArray[np.uint8]], device: torch.device, precision: Precision
+) -> NDArray[np.float32]:
     """Unit vectors [pictures, D] of RGB pictures [3, H, W] of any sizes."""
-    with torch.inference_mode():
-        return tower([torch.from_numpy(picture) for picture in pictures]).features[0].cpu().numpy()
+    tower = _image_tower(files, device, precision)
+
+    def embed(batch: Sequence[NDArray[np.uint8]]) -> NDArray[np.float32]:
+        return tower([torch.from_numpy(picture) for picture in batch]).features[0].cpu().numpy()
+
+    return np.concatenate(map_batches(embed, pictures, device, _BATCH_ON_CPU if device.type == "cpu" else _BATCH))

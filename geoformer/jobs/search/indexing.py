@@ -133,7 +133,7 @@ def index(
         pending = [each for each in plans if not each.is_up_to_date]
         writer = IndexWriter(
             store,
-            embed=lambda pictures: encoder.embed_pictures(encoder.image_tower(files, *hardware), pictures),
+            embed=lambda pictures: encoder.embed_pictures(files, pictures, *hardware),
             replan=lambda mosaic: plan(mosaic, store.scenes([digest(scene.name) for scene in mosaic.scenes])),
         )
         try:
