@@ -11,7 +11,7 @@ setup: .venv/installed
 	touch $@
 
 demo: setup
-	$(BIN)/geoformer demo --overwrite
+	$(BIN)/geoformer demo
 
 test: setup
 	$(BIN)/ruff check .

@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 import rasterio
 
 import geoformer
-from benchmarks.search import nwpu, peer
+from benchmarks.search import datasets, peer
 from benchmarks.support import data, run_module, show, slot, write_scene
 
 
@@ -43,7 +43,7 @@ def main(folder: Path) -> None:
         town = scene.read(window=((700, 2400), (300, 3700)))
     tiled = write_scene(folder / "tiled.tif", town, slot(0, 0.8), 8400, tiled=True, compress="jpeg")
     striped = write_scene(folder / "striped.tif", town, slot(0, 0.8), 4480, compress="deflate")
-    small = [scene.path for scene in nwpu.write_scenes(folder, "test")]
+    small = [scene.path for scene in datasets.nwpu(folder, "test")]
     geoformer.index(small[0], folder / "warm-up.index")
     peer.index("torchgeo", folder / "warm-up.npz", small[0])
     inputs = {"Brig": [brig], "4,480 px, striped": [striped], "66 small scenes": small, "8,400 px, JPEG": [tiled]}

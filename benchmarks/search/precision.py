@@ -9,11 +9,11 @@ import shapely
 from numpy.typing import NDArray
 
 import geoformer
-from benchmarks.search import nwpu, peer
+from benchmarks.search import datasets, peer
 from benchmarks.support import UTM, show
 from data_pipelines.geodesy import WGS84, transformer
 
-_HITS, _APART, _NEAR = 20, 150 * nwpu.RESOLUTION, 100 * nwpu.RESOLUTION
+_HITS, _APART, _NEAR = 20, 150 * datasets.NWPU_RESOLUTION, 100 * datasets.NWPU_RESOLUTION
 
 
 def precision(ranked: NDArray[np.float64], truth: shapely.Geometry) -> float:
@@ -26,7 +26,7 @@ def precision(ranked: NDArray[np.float64], truth: shapely.Geometry) -> float:
 
 
 def main(folder: Path, split: str) -> None:
-    scenes = nwpu.write_scenes(folder, split)
+    scenes = datasets.nwpu(folder, split)
     paths = [scene.path for scene in scenes]
     indexes = {
         "GeoFormer": geoformer.index(paths, folder / "default.index"),
@@ -35,7 +35,7 @@ def main(folder: Path, split: str) -> None:
     embeddings, centres = peer.embed_tiles(peer.loop_tiles(paths, sizes=[224]))
     shuffled = np.random.default_rng(0).permutation(centres)
     rows = []
-    for label in nwpu.classes(scenes):
+    for label in datasets.classes(scenes):
         rankings = {}
         for name, index in indexes.items():
             hits = geoformer.search(index, label, k=3 * _HITS)
@@ -44,7 +44,7 @@ def main(folder: Path, split: str) -> None:
         truth = shapely.union_all([scene.objects.get(label) for scene in scenes])
         rows.append({name: precision(ranked, truth) for name, ranked in rankings.items()})
     rows.append({name: np.mean([row[name] for row in rows]) for name in rows[0]})
-    labels = [*nwpu.classes(scenes), "mean"]
+    labels = [*datasets.classes(scenes), "mean"]
     show(f"Precision@20, {len(scenes)} images", ({"class": a} | b for a, b in zip(labels, rows, strict=True)))
 
 

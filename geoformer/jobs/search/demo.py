@@ -9,7 +9,7 @@ from data_pipelines.atomic import StrPath
 from geoformer.jobs.search.indexing import index
 from geoformer.jobs.search.searching import search
 
-_QUERIES = {"ship": "a ship", "tanks": "storage tanks", "roundabout": "a roundabout", "glacier": "a glacier"}
+_QUERIES = {"ship": "a ship at a quay", "tanks": "storage tanks", "roundabout": "a roundabout", "glacier": "a glacier"}
 
 
 def demo(output: StrPath = "geoformer-demo", *, overwrite: bool = False) -> dict[str, gpd.GeoDataFrame]:

@@ -44,6 +44,10 @@ class Search:
             if len(places) == count or len(found[0]) < candidates:
                 return places
             candidates *= 4
+        return self.exact(count)
+
+    def exact(self, count: int) -> pa.Table:
+        """`best`, by a scan of every tile."""
         return _merged(self._gathered(0), count)
 
     def matches(self) -> pa.Table:

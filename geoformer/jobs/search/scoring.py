@@ -16,12 +16,12 @@ MATCH = 0.5
 
 _BACKDROP_SHARPNESS = 50
 # Log-odds for each unit of cosine, and the cosine at which a match is as likely as not.
-_TEXT_GAIN, _TEXT_THRESHOLD = 100, -0.055
+_TEXT_GAIN, _TEXT_THRESHOLD = 100, -0.067
 _EXAMPLE_GAIN, _EXAMPLE_THRESHOLD = 35, 0.91
 # Coarse pixels look a little like everything, so each tenfold step past a metre lowers the threshold.
 _COARSE_ALLOWANCE = 0.02
 # An unwanted term starts to cost a tile this far, in log-odds, below a match.
-_UNWANTED_ONSET, _UNWANTED_COST = 5.0, 0.75
+_UNWANTED_ONSET, _UNWANTED_COST = 3.0, 0.75
 
 
 def backdrop_phrases() -> list[str]:
