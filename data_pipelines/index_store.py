@@ -6,6 +6,7 @@ import hashlib
 import json
 import os
 import uuid
+import warnings
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
@@ -30,6 +31,7 @@ EXTRA_DIMENSIONS = 8  # after the embedding in `vector`; RaBitQ wants a multiple
 
 _HEADER, _BACKDROP = "index.json", "backdrop.npy"
 _LEAST_ROWS_FOR_ANN = 30_000
+_ROWS_PER_PARTITION, _PROBES = 4096, 56  # that many give a recall above 0.95 at a million tiles
 _MOST_FRAGMENTS = 64
 
 VectorColumn = Literal["embedding", "vector"]
@@ -69,8 +71,8 @@ def digest(*parts: object) -> int:
 
 
 def is_index(path: StrPath) -> bool:
-    """Whether `path` claims to be an index."""
-    return Path(path, _HEADER).is_file()
+    """Whether `path` claims to be an index. Other programs' folders have an index.json too."""
+    return Path(path, _HEADER).is_file() and any(Path(path).glob("*.lance"))
 
 
 def matrix(column: pa.ChunkedArray) -> NDArray[np.float32]:
@@ -135,6 +137,11 @@ class IndexStore:
     def __len__(self) -> int:
         return self._tiles.count_rows()
 
+    @property
+    def is_approximate(self) -> bool:
+        """Whether `nearest` has an approximate index to use."""
+        return bool(self._tiles.list_indices())
+
     def count(self, where: str) -> int:
         """How many tiles pass a filter."""
         return self._tiles.count_rows(where)
@@ -152,6 +159,11 @@ class IndexStore:
         """The tiles that pass a filter."""
         return _select(self._tiles, columns, where).to_arrow()
 
+    def sources_at(self, lon: float, lat: float, scene: str) -> list[int]:
+        """The ids of the scenes under a scene's tiles with exactly this centre."""
+        rows = self.tiles(["sources"], f"lon = {float(lon)!r} AND lat = {float(lat)!r} AND {touching([scene])}")
+        return sorted(set(rows["sources"].combine_chunks().flatten().to_pylist()))
+
     def stream(self, columns: Sequence[str], where: str | None = None) -> Iterator[pa.Table]:
         """`tiles`, a batch at a time."""
         for batch in _select(self._tiles, columns, where).to_batches(8192):
@@ -162,11 +174,11 @@ class IndexStore:
     ) -> pa.Table:
         """The `count` tiles whose `column` has about the largest dot product with `weights`."""
         query = self._tiles.search(weights, vector_column_name=column).distance_type("dot").limit(count)
-        query = query.select([*columns, "_distance"]).nprobes(self._probes())
+        # The few tiles that pass a filter may lie in any partition, however far from the query.
+        rows = len(self)
+        probes = rows // _ROWS_PER_PARTITION + 1 if where else round(_PROBES * max(1, rows / 1e6) ** 0.5)
+        query = query.select([*columns, "_distance"]).nprobes(probes)
         return (query.where(where, prefilter=True) if where else query).to_arrow()
-
-    def _probes(self) -> int:
-        return 48
 
     @contextmanager
     def writing(self) -> Iterator[None]:
@@ -200,13 +212,16 @@ class IndexStore:
 
         for table in (self._tiles, self._scenes):
             if table.stats()["fragment_stats"]["num_fragments"] > _MOST_FRAGMENTS:
-                table.optimize(cleanup_older_than=timedelta(0))
+                # Kept, the small files would double the size. A query that was reading one must be asked again.
+                with warnings.catch_warnings(action="ignore", category=UserWarning):
+                    table.optimize(cleanup_older_than=timedelta(0))
         if (rows := len(self)) < _LEAST_ROWS_FOR_ANN:
             return
         for column in ("vector", "embedding"):
             stats = self._tiles.index_stats(f"{column}_idx")
             if stats is None or stats.num_unindexed_rows > _LEAST_ROWS_FOR_ANN / 3:
-                self._tiles.create_index(column, config=IvfRq("dot", num_partitions=rows // 4096, sample_rate=64))
+                config = IvfRq("dot", rows // _ROWS_PER_PARTITION, num_bits=5, max_iterations=15, sample_rate=64)
+                self._tiles.create_index(column, config=config)
 
 
 def among(column: str, keys: Collection[int]) -> str:
@@ -217,6 +232,12 @@ def among(column: str, keys: Collection[int]) -> str:
 def touching(scene_names: Collection[str]) -> str:
     """A filter for tiles with pixels from any of these scenes."""
     return f"array_has_any(sources, {[digest(name) for name in scene_names]})"
+
+
+def around(lon: float, lat: float) -> str:
+    """A filter for tiles centred within about their own size of a point."""
+    east, north = 110_000 * np.cos(np.radians(lat)), 110_000  # the least metres in a degree
+    return f"abs(lat - ({lat:f})) * {north} < size AND (180 - abs(180 - abs(lon - ({lon:f})))) * {east:f} < size"
 
 
 def within(bounds: tuple[float, float, float, float] | None, period: Period | None) -> str | None:

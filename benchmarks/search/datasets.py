@@ -7,7 +7,9 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import rasterio
 import shapely
+from numpy.typing import NDArray
 from PIL import Image
 
 from benchmarks.support import data, slot, write_scene
@@ -69,6 +71,12 @@ def ucm(folder: Path, split: str) -> list[LabelledScene]:
 def eurosat(folder: Path, split: str) -> list[LabelledScene]:
     labels = data("imagery", "eurosat_rgb", "labels.csv")
     return _chips(labels.parent, pd.read_csv(labels), _EUROSAT, split, folder, 10)
+
+
+def brig_town() -> NDArray[np.uint8]:
+    """Real pixels with no margin, to fill large scenes with."""
+    with rasterio.open(data("places", "scenes", "brig_aerial_rgb.tif")) as scene:
+        return scene.read(window=((700, 2400), (300, 3700)))
 
 
 def classes(scenes: Sequence[LabelledScene]) -> list[str]:

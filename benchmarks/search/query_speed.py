@@ -21,11 +21,28 @@ from geoformer.jobs.search.scoring import Query, search_vectors
 from geoformer.jobs.search.terms import make_terms
 
 _SIDE, _BLOCKS_ACROSS, _HITS = 24, 42, 20
-QUERIES = (
-    "an airport, a marina, a golf course, a quarry, a roundabout, greenhouses, a stadium, a railway yard, a beach, "
-    "storage tanks, a vineyard, a cemetery, a bridge over a river, terraced houses, a cargo ship, a tennis court, "
-    "pine forest, a motorway junction, a swimming pool, a sewage works"
-).split(", ")
+QUERIES = [
+    "an airport",
+    "a marina",
+    "a golf course",
+    "a quarry",
+    "a roundabout",
+    "greenhouses",
+    "a stadium",
+    "a railway yard",
+    "a beach",
+    "storage tanks",
+    "a vineyard",
+    "a cemetery",
+    "a bridge over a river",
+    "terraced houses",
+    "a cargo ship",
+    "a tennis court",
+    "pine forest",
+    "a motorway junction",
+    "a swimming pool",
+    "a sewage works",
+]
 
 
 def made_up_block(real: NDArray[np.float32], random: np.random.Generator) -> NDArray[np.float32]:
@@ -65,7 +82,7 @@ def warm(index: Path) -> list[dict[str, object]]:
     places = shapely.points(store.tiles(["lon", "lat"], "key % 100003 = 7").to_pandas().to_numpy())
     for kind, examples in (("sentence", QUERIES), ("place", list(places))):
         exact = [Search(store, Query(make_terms(store, [each], None))).exact(_HITS) for each in examples]
-        for example in examples:
+        for example in examples:  # brings the approximate index into memory; no result is cached
             geoformer.search(index, like=example, k=_HITS)
         seconds, recalls = [], []
         for example, truth in zip(examples, exact, strict=True):

@@ -9,10 +9,11 @@ from typing import Any
 
 import open_clip
 import torch
+from PIL import Image
 from safetensors import SafetensorError
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
-from torchvision.io import decode_image
+from torchvision.transforms.functional import pil_to_tensor
 
 from data_pipelines.errors import InputError
 from geoformer.runtime.clip_files import ClipFiles
@@ -55,7 +56,7 @@ def load_image_tower(files: ClipFiles, device: torch.device, precision: Precisio
 
 def _quantised(tower: Normalised, size: tuple[int, int]) -> nn.Module | None:
     """Fitted on bundled tiles, never the user's, so that a tile's embedding does not depend on its company."""
-    strip = decode_image(str(resources.files(__package__) / "calibration.jpg"))
+    strip = pil_to_tensor(Image.open(str(resources.files(__package__) / "calibration.jpg")))
     samples = resize(strip.split(strip.shape[2], dim=1), size)
     fast = Int8Vit(tower.visual, tower.mean, tower.std, samples, DTYPES[float_precision(_CPU)])
     unseen = samples[:2].flip(-1)

@@ -23,20 +23,16 @@ _MOST_CHARACTERS = 2000
 _BATCH, _BATCH_ON_CPU = 256, 24
 
 
+@lru_cache(maxsize=4)
 def model_of(store: IndexStore, name: str | None = None) -> ClipFiles:
     """The model that made `store`. `name` may say where it is now; another model is refused."""
-    files = find_clip(name) if name else _recorded_model(store)
+    files = find_clip(name or store.header.model)
     if files.fingerprint != store.header.fingerprint:
         raise InputError(
             f"{store.path}: was made with the model {store.header.model} (fingerprint {store.header.fingerprint[:8]}), "
             f"and {files.name} is another ({files.fingerprint[:8]}); use the first, or make a new index"
         )
     return files
-
-
-@lru_cache(maxsize=4)
-def _recorded_model(store: IndexStore) -> ClipFiles:
-    return find_clip(store.header.model)
 
 
 def embed_phrases(files: ClipFiles, phrases: Sequence[str], templates: Sequence[str]) -> NDArray[np.float32]:

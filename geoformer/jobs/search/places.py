@@ -16,11 +16,11 @@ from data_pipelines.dates import Period
 from data_pipelines.index_store import IndexStore, matrix, within
 from geoformer.jobs.search.scoring import MATCH, Query
 
-COLUMNS = ("key", "lon", "lat", "scene", "sources", "date", "size", "geometry")
+COLUMNS = ("lon", "lat", "scene", "date", "size", "geometry")
 
 # Tiles that share more of the smaller one than this show the same place.
 _SAME_PLACE = 0.1
-_CANDIDATES_PER_PLACE, _LEAST_CANDIDATES, _MOST_CANDIDATES = 20, 400, 30_000
+_CANDIDATES_PER_PLACE, _LEAST_CANDIDATES, _MOST_CANDIDATES = 10, 150, 30_000
 
 
 @dataclass(frozen=True)

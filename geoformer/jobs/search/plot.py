@@ -6,7 +6,6 @@ import logging
 import math
 import textwrap
 from collections import defaultdict
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import geopandas as gpd
@@ -30,10 +29,8 @@ _COLOURS = {True: "#ffd400", False: "#ffffff"}
 _log = logging.getLogger(__name__)
 
 
-def plot_hits(
-    store: IndexStore, hits: gpd.GeoDataFrame, sources: Sequence[list[int]], title: str, path: StrPath, overwrite: bool
-) -> None:
-    """Maps of the mosaics with the best hits, above thumbnails. `sources` are the scenes under each hit."""
+def plot_hits(store: IndexStore, hits: gpd.GeoDataFrame, title: str, path: StrPath, overwrite: bool) -> None:
+    """Maps of the mosaics with the best hits, above thumbnails."""
     records = store.scenes()
     by_id = {digest(name): record for name, record in records.items()}
     in_mosaic = defaultdict(list)
@@ -41,6 +38,7 @@ def plot_hits(
         in_mosaic[records[name].mosaic].append(at)
     mapped = list(in_mosaic.items())[:_MOST_MAPS]
     shown = hits.head(_MOST_THUMBNAILS)
+    under = [[by_id[source] for source in store.sources_at(hit.lon, hit.lat, hit.scene)] for hit in shown.itertuples()]
     rows = math.ceil(len(shown) / _ROW)
     map_height = 7.5 / max(1, len(mapped)) ** 0.55
 
@@ -53,13 +51,12 @@ def plot_hits(
         for number, (key, positions) in enumerate(mapped, start=1):
             members = [record for record in records.values() if record.mosaic == key]
             if len(members) > _MOST_SCENES_IN_MAP:
-                members = [by_id[source] for source in {source for at in positions for source in sources[at]}]
+                members = [records[name] for name in hits["scene"].iloc[positions].unique()[:_MOST_SCENES_IN_MAP]]
             _draw_map(maps.add_subplot(1, len(mapped), number), members, hits.iloc[positions])
-        for at, hit in enumerate(shown.itertuples()):
+        for at, (hit, members) in enumerate(zip(shown.itertuples(), under, strict=True)):
             axes = thumbnails.add_subplot(rows, _ROW, at + 1, xticks=[], yticks=[])
             label = f"{hit.rank}. score {hit.score:.2f}, {hit.size:,.0f} m" + ("" if hit.match else ", no match")
             axes.set_title(label, fontsize=9, color="black" if hit.match else "0.45")
-            members = [by_id[source] for source in sources[at]]
             if mosaic := _reopen(members):
                 box = hull([shapely.bounds(mosaic.grid.to_pixels(hit.geometry)).round()])
                 draw_window(axes, mosaic, box, 448, stretch_of(members[0]))

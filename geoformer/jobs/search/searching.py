@@ -82,7 +82,7 @@ def search(
     if heatmap:
         write_heatmap(run, heatmap, overwrite)
     if plot:
-        plot_hits(store, hits, places["sources"].to_pylist(), _title(wanted, unwanted), plot, overwrite)
+        plot_hits(store, hits, _title(wanted, unwanted), plot, overwrite)
     if output:
         vectors.write_features(hits, output, overwrite)
     return hits

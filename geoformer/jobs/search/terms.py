@@ -15,7 +15,7 @@ from PIL import Image
 from data_pipelines.atomic import StrPath
 from data_pipelines.errors import InputError
 from data_pipelines.geodesy import EARTH, wrap
-from data_pipelines.index_store import IndexStore, among, matrix
+from data_pipelines.index_store import IndexStore, around
 from geoformer.jobs.search.scoring import Term, Vectors
 
 Example: TypeAlias = StrPath | tuple[float, float] | shapely.Point | Image.Image | NDArray[np.uint8]
@@ -43,6 +43,10 @@ def sentence(text: str) -> str:
 
 def make_terms(store: IndexStore, examples: Sequence[Any], model: str | None) -> tuple[Term, ...]:
     """Places need no model, so a search by places alone never loads one."""
+    if model:
+        from geoformer.jobs.search import encoder
+
+        encoder.model_of(store, model)
     return tuple(
         Term.example(_embedding_at(store, example))
         if isinstance(example, shapely.Point)
@@ -94,12 +98,11 @@ def _read_picture(path: str) -> NDArray[np.uint8]:
 def _embedding_at(store: IndexStore, point: shapely.Point) -> Vectors:
     """Of the smallest tiles that hold the point, the one most nearly centred on it."""
     lon, lat = float(wrap(point.x)), point.y
-    near = store.tiles(["key", "lon", "lat", "size", "geometry"], f"abs(lat - ({lat:f})) * 110000 < size").to_pandas()
+    near = store.tiles(["lon", "lat", "size", "geometry", "embedding"], around(lon, lat)).to_pandas()
     near = near[shapely.intersects_xy(shapely.from_wkb(near["geometry"]), lon, lat)]
     if near.empty:
         raise InputError(
             f"no tile of the index holds longitude {point.x}, latitude {point.y}; is that the right order?"
         )
     distances = EARTH.inv(near["lon"], near["lat"], np.full(len(near), lon), np.full(len(near), lat))[2]
-    key = near["key"].iloc[np.argmin(distances + 2 * near["size"].to_numpy())]
-    return matrix(store.tiles(["embedding"], among("key", [key]))["embedding"])[0]
+    return near["embedding"].iloc[np.argmin(distances + 2 * near["size"].to_numpy())].astype(np.float32)

@@ -30,12 +30,12 @@ class Tiling:
         """The mosaic, averaged down if it has more pixels than the model can use, and its tile sizes."""
         grid = mosaic.grid
         sizes = sorted(self.sizes) or _default_sizes(grid.pixel_size, min(grid.width, grid.height))
-        if (pixels := sizes[0] / grid.pixel_size) < _LEAST_PIXELS:
+        if (pixels := round(sizes[0] / grid.pixel_size)) < _LEAST_PIXELS:
             raise InputError(
                 f"{mosaic.scenes[0].name}: a {sizes[0]:g} m tile is under {_LEAST_PIXELS} of its "
                 f"{grid.pixel_size:.3g} m pixels; pass a larger --tile"
             )
-        return mosaic.coarsened(max(1, int(pixels // _MODEL_PIXELS))), sizes
+        return mosaic.coarsened(max(1, pixels // _MODEL_PIXELS)), sizes
 
 
 def _default_sizes(pixel_size: float, shorter_side: int) -> list[float]:

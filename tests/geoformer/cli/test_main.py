@@ -1,0 +1,50 @@
+import inspect
+import json
+import subprocess
+import sys
+
+import pytest
+
+import geoformer
+from geoformer.cli.parser import build_parser
+from tests.rasters import SAMPLES
+
+COMMANDS = build_parser()._subparsers._group_actions[0].choices
+
+
+@pytest.mark.parametrize("verb", COMMANDS)
+def test_every_option_is_an_argument_of_the_python_verb(verb):
+    options = {action.dest for action in COMMANDS[verb]._actions} - {"help", "json"}
+    assert options <= set(inspect.signature(getattr(geoformer, verb)).parameters)
+
+
+def test_help_imports_nothing_heavy():
+    result = subprocess.run([sys.executable, "-X", "importtime", "-m", "geoformer", "--help"], capture_output=True)
+    assert b"search" in result.stdout
+    assert b"argparse" in result.stderr and b"numpy" not in result.stderr
+
+
+def test_demo(cli, tmp_path):
+    for _ in range(2):
+        status, out, _ = cli("demo", "-o", tmp_path, "--json")
+    verdicts = {query: result["match"] for query, result in json.loads(out).items()}
+    assert (status, list(verdicts.values())) == (0, [True, True, True, False])
+    assert len(list(tmp_path.glob("*.png"))) == 4
+
+
+def test_search_prints_a_table_or_says_no_match(cli, samples_index):
+    status, out, _ = cli("search", samples_index, "a roundabout", "-k", 2, "--area", "-10,40,10,60")
+    assert (status, out.count("\n"), out.count("yes")) == (0, 3, 1)
+    assert cli("search", samples_index, "a glacier")[1].startswith("No match")
+
+
+def test_info_of_imagery_and_of_an_index(cli, samples_index, tmp_path):
+    (scene,) = json.loads(cli("info", SAMPLES / "rotterdam_park.tif", "--json")[1])["items"]
+    assert (scene["crs"], scene["resolution (m)"]) == ("EPSG:32631", [0.5, 0.5])
+    assert "true colour from red, green, blue" in cli("info", SAMPLES, "--plot", tmp_path / "scenes.png")[1]
+    assert (tmp_path / "scenes.png").exists()
+    assert "ViT-B-32-quickgelu:openai" in cli("info", samples_index)[1]
+
+
+def test_bad_input_is_one_line(cli, tmp_path):
+    assert cli("search", tmp_path / "nowhere", "a ship") == (1, "", f"geoformer: {tmp_path}/nowhere: no such index\n")
