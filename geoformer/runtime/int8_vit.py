@@ -57,6 +57,8 @@ class Int8Vit(nn.Module):
             self.blocks.append(_Int8Block(block, x, dtype))
             x = self.blocks[-1](x)
         self.blocks.append(_ClassBlock(last, dtype))
+        for parameter in self.parameters():  # a view would keep the whole mapped checkpoint in memory
+            parameter.data = parameter.data.clone()
 
     def _embed(self, pixels: Tensor) -> Tensor:
         patches = self.patches(pixels).features

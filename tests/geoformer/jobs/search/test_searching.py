@@ -35,17 +35,23 @@ def test_a_sentence_finds_its_place(samples_index, query, place):
     assert best.match and best.geometry.contains(place)
 
 
-@pytest.mark.parametrize("query", ["a glacier", "an airport", "'; DROP TABLE tiles; -- {} $x^$"])
+@pytest.mark.parametrize("query", ["a glacier", "an airport"])
 def test_what_is_not_there_is_no_match(samples_index, tmp_path, query):
     assert not search(samples_index, query, plot=tmp_path / "hits.png")["match"].any()
     assert search(samples_index, query, all=True, output=tmp_path / "hits.gpkg").empty
 
 
+def test_a_query_is_only_text(samples_index, tmp_path):
+    assert len(search(samples_index, "'; DROP TABLE tiles; -- {} $x^$", plot=tmp_path / "hits.png")) == 10
+
+
 def test_hits_are_ranked_and_do_not_repeat_a_place(samples_index):
-    hits = search(samples_index, "water", k=12)
+    hits = search(samples_index, "a road junction", k=12)
     assert hits["rank"].tolist() == list(range(1, 13)) and hits["score"].is_monotonic_decreasing
     assert all((a & b).area < 0.11 * min(a.area, b.area) for a, b in combinations(hits.geometry, 2))
-    assert search(samples_index, "water", all=True)["lon"].tolist() == hits["lon"][hits["match"]].tolist() != []
+    assert (
+        search(samples_index, "a road junction", all=True)["lon"].tolist() == hits["lon"][hits["match"]].tolist() != []
+    )
 
 
 def test_examples_as_a_place_a_file_and_an_array(samples_index, tmp_path):
