@@ -60,7 +60,7 @@ class SceneRecord:
     recipe: int
     mosaic: int
     files: list[str]
-    options: dict[str, str | None]
+    options: dict[str, Any]
     stretch: dict[str, Any] | None
     grid: dict[str, Any]
 
@@ -215,13 +215,18 @@ class IndexStore:
                 # Kept, the small files would double the size. A query that was reading one must be asked again.
                 with warnings.catch_warnings(action="ignore", category=UserWarning):
                     table.optimize(cleanup_older_than=timedelta(0))
-        if (rows := len(self)) < _LEAST_ROWS_FOR_ANN:
-            return
-        for column in ("vector", "embedding"):
-            stats = self._tiles.index_stats(f"{column}_idx")
-            if stats is None or stats.num_unindexed_rows > _LEAST_ROWS_FOR_ANN / 3:
-                config = IvfRq("dot", rows // _ROWS_PER_PARTITION, num_bits=5, max_iterations=15, sample_rate=64)
-                self._tiles.create_index(column, config=config)
+        for column in self.needs_training:
+            pa.system_memory_pool().release_unused()  # or what was freed so far would stay resident beside the training
+            config = IvfRq("dot", len(self) // _ROWS_PER_PARTITION, num_bits=5, max_iterations=15, sample_rate=64)
+            self._tiles.create_index(column, config=config)
+
+    @property
+    def needs_training(self) -> list[str]:
+        """The vector columns that are large enough for an approximate index, and lack one or have outgrown it."""
+        if len(self) < _LEAST_ROWS_FOR_ANN:
+            return []
+        stats = {column: self._tiles.index_stats(f"{column}_idx") for column in ("vector", "embedding")}
+        return [name for name, each in stats.items() if not each or each.num_unindexed_rows > _LEAST_ROWS_FOR_ANN / 3]
 
 
 def among(column: str, keys: Collection[int]) -> str:

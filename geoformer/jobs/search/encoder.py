@@ -35,6 +35,12 @@ def model_of(store: IndexStore, name: str | None = None) -> ClipFiles:
     return files
 
 
+def unload() -> None:
+    """Free the towers. They are loaded again when next needed."""
+    _text_tower.cache_clear()
+    _image_tower.cache_clear()
+
+
 def embed_phrases(files: ClipFiles, phrases: Sequence[str], templates: Sequence[str]) -> NDArray[np.float32]:
     """Unit vectors [phrases, D], each the mean over the phrase set in every template."""
     tower = _text_tower(files)

@@ -139,6 +139,8 @@ def index(
         try:
             with progress_bar("Indexing", sum(each.count_tiles() for each in pending), progress) as advance:
                 writer.run(pending, advance)
+            if store.needs_training:
+                encoder.unload()  # training takes about as much memory as the model does
             store.tidy()
         finally:
             tiles = len(store)
