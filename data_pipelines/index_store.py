@@ -23,6 +23,7 @@ from numpy.typing import NDArray
 from data_pipelines.atomic import StrPath, staged
 from data_pipelines.dates import Period
 from data_pipelines.errors import InputError
+from data_pipelines.memory import release_freed_memory
 
 os.environ.setdefault("LANCEDB_LOG", "error")
 
@@ -212,11 +213,12 @@ class IndexStore:
 
         for table in (self._tiles, self._scenes):
             if table.stats()["fragment_stats"]["num_fragments"] > _MOST_FRAGMENTS:
+                release_freed_memory()
                 # Kept, the small files would double the size. A query that was reading one must be asked again.
                 with warnings.catch_warnings(action="ignore", category=UserWarning):
                     table.optimize(cleanup_older_than=timedelta(0))
         for column in self.needs_training:
-            pa.system_memory_pool().release_unused()  # or what was freed so far would stay resident beside the training
+            release_freed_memory()
             config = IvfRq("dot", len(self) // _ROWS_PER_PARTITION, num_bits=5, max_iterations=15, sample_rate=64)
             self._tiles.create_index(column, config=config)
 

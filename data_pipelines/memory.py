@@ -1,0 +1,12 @@
+"""Keeping the peak of a long run low."""
+
+import ctypes
+import gc
+import platform
+
+
+def release_freed_memory() -> None:
+    """glibc keeps what one thread has freed for that thread, so another's work would add to it and not reuse it."""
+    gc.collect()
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
