@@ -49,9 +49,9 @@ def slot(number: int, resolution: float) -> Affine:
 def write_scene(
     path: Path, pixels: NDArray[np.uint8], transform: Affine, side: int | None = None, **layout: Any
 ) -> Path:
-    """`pixels` [3, H, W] as a GeoTIFF in `UTM`; repeated to fill a square of `side` pixels, if that is given."""
+    """`pixels` [bands, H, W] as a GeoTIFF in `UTM`; repeated to fill a square of `side` pixels, if that is given."""
     height, width = (side, side) if side else pixels.shape[1:]
-    with rasterio.open(path, "w", "GTiff", width, height, 3, UTM, transform, "uint8", **layout) as scene:
+    with rasterio.open(path, "w", "GTiff", width, height, len(pixels), UTM, transform, "uint8", **layout) as scene:
         for top in range(0, height, 512):
             rows = np.arange(top, min(top + 512, height))
             strip = pixels.take(rows, axis=1, mode="wrap").take(np.arange(width), axis=2, mode="wrap")

@@ -31,6 +31,22 @@ def wrap(lon: ArrayLike, around: ArrayLike = 0.0) -> Floats:
     return lon - 360 * np.floor((lon - around + 180) / 360)
 
 
+def local_crs(lon: Floats, lat: Floats) -> str:
+    """A CRS whose units are ground metres around these points."""
+    middle = np.angle(np.exp(1j * np.radians(lon)).mean(), deg=True)
+    return f"+proj=aeqd +lon_0={middle:.2f} +lat_0={lat.mean():.2f} +datum=WGS84"
+
+
+def line_lengths(lines: NDArray[np.object_], crs: str | None) -> Floats:
+    """In ground metres. With no CRS, coordinates are taken to be metres."""
+    if not crs:
+        return shapely.length(lines)
+    points, owners = shapely.get_coordinates(lines, return_index=True)
+    lon, lat = transformer(crs, WGS84).transform(*points.T)
+    steps = EARTH.inv(lon[:-1], lat[:-1], lon[1:], lat[1:])[2]
+    return np.bincount(owners[1:], steps * (owners[:-1] == owners[1:]), len(lines)).astype(float)
+
+
 def polygons_from_corners(lon: Floats, lat: Floats) -> NDArray[np.object_]:
     """Anticlockwise polygons from rings [N, corners], cut in two at the antimeridian as GeoJSON asks."""
     lon = wrap(lon, around=wrap(lon[:, :1]))

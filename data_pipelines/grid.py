@@ -18,6 +18,9 @@ from data_pipelines.geodesy import EARTH, WGS84, Floats, is_geographic, polygons
 Box = tuple[int, int, int, int]
 """Left, top, right and bottom in pixels; right and bottom are outside."""
 
+LOCAL = ""
+"""The CRS of a grid in metres that has no place on the Earth."""
+
 
 @dataclass(frozen=True)
 class Grid:
@@ -42,6 +45,8 @@ class Grid:
     @cached_property
     def resolution(self) -> tuple[float, float]:
         """A pixel's width and height in ground metres, at the grid's centre."""
+        if self.crs == LOCAL:
+            return abs(self.transform.a), abs(self.transform.e)
         lon, lat = self.lonlat(
             self.width / 2 + np.array([-0.5, 0, 0.5, 0]), self.height / 2 + np.array([0, -0.5, 0, 0.5])
         )

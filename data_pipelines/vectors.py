@@ -15,16 +15,16 @@ PARQUET_SUFFIXES = (".parquet", ".geoparquet")
 SUFFIXES = (".geojson", ".json", ".gpkg", ".csv", *PARQUET_SUFFIXES)
 
 
-def read_features(path: StrPath) -> gpd.GeoDataFrame:
-    """The one layer of a vector file."""
+def read_features(path: StrPath, preferred: str | None = None) -> gpd.GeoDataFrame:
+    """The `preferred` layer of a vector file, or else its only one."""
     if not Path(path).exists():
         raise InputError(f"{path}: no such file")
     try:
         if Path(path).suffix.lower() in PARQUET_SUFFIXES:
             return gpd.read_parquet(path)
         layers = gpd.list_layers(path).dropna()["name"].tolist()
-        if len(layers) == 1:
-            return gpd.read_file(path, layer=layers[0])
+        if preferred in layers or len(layers) == 1:
+            return gpd.read_file(path, layer=preferred if preferred in layers else layers[0])
     except (RuntimeError, ValueError) as error:
         raise InputError(f"{path}: not a readable vector file ({str(error).split(';')[0]})") from error
     raise InputError(f"{path}: must hold one layer with geometry, but has {', '.join(layers) or 'none'}")

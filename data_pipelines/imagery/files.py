@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 from urllib.parse import urlsplit
 
+from data_pipelines.atomic import StrPath
 from data_pipelines.errors import InputError
 
 # What a folder or archive is searched for. A file named directly may be anything that GDAL opens.
@@ -45,6 +46,11 @@ def list_files(source: str) -> tuple[list[str], list[InputError]]:
     if not failures and all(map(is_metadata, files)):
         raise InputError(f"{source}: holds no imagery")
     return files, failures
+
+
+def is_image(path: StrPath) -> bool:
+    """Whether `path` is named as a raster is."""
+    return public_name(os.fspath(path)).lower().endswith(_IMAGE_SUFFIXES)
 
 
 def is_metadata(path: str) -> bool:

@@ -55,11 +55,11 @@ def open_scenes(sources: Sources, options: ReadOptions) -> tuple[list[Scene], li
 
 def open_picture(path: str) -> Scene:
     """The scene in one file that need not have a place on the map."""
-    return _open_file(path, ReadOptions(), needs_place=False)
+    return _open_file(path, ReadOptions(resolution=1))
 
 
-def _open_file(path: str, options: ReadOptions, needs_place: bool = True) -> Scene:
-    name, file = public_name(path), inspect_file(path, options, needs_place)
+def _open_file(path: str, options: ReadOptions) -> Scene:
+    name, file = public_name(path), inspect_file(path, options)
     bands, colour = choose_colour(name, file.bands, options.bands)
     is_picture = all(band.palette or (band.dtype, band.scale, band.offset) == ("uint8", 1, 0) for band in bands)
     if "sentinel2" in file.naming and bands[0].dtype in ("int16", "uint16") and bands[0].scale == 1:

@@ -17,7 +17,7 @@ from rasterio.windows import Window
 
 from data_pipelines.dates import find_date
 from data_pipelines.errors import InputError
-from data_pipelines.grid import Grid
+from data_pipelines.grid import LOCAL, Grid
 from data_pipelines.imagery import sensors
 from data_pipelines.imagery.files import public_name, version_of
 from data_pipelines.imagery.gdal import opened
@@ -46,15 +46,12 @@ class RasterFile:
     version: str
 
 
-def inspect_file(path: str, options: ReadOptions, needs_place: bool = True) -> RasterFile:
-    """Read the header of `path`. Without `needs_place`, a picture with no georeference will do."""
+def inspect_file(path: str, options: ReadOptions) -> RasterFile:
+    """Read the header of `path`."""
     name = public_name(path)
     with opened(path) as dataset:
         _check_size(name, dataset)
-        if needs_place or (dataset.crs and not dataset.transform.is_identity):
-            grid = _grid(name, dataset, options.crs)
-        else:
-            grid = Grid("EPSG:3857", Affine.scale(1, -1), dataset.width, dataset.height)
+        grid = _grid(name, dataset, options)
         _read_last_pixel(dataset)
         bands = [_band(path, dataset, index, grid) for index in dataset.indexes]
         mask = None
@@ -86,16 +83,26 @@ def _read_last_pixel(dataset: DatasetReader) -> None:
     dataset.read_masks(1, window=corner)
 
 
-def _grid(name: str, dataset: DatasetReader, assumed_crs: str | None) -> Grid:
-    if dataset.transform.is_identity or dataset.transform.is_degenerate:
-        if tile := _web_tile_grid(name, dataset):
-            return tile
+class UnplacedError(InputError):
+    """A raster has no CRS."""
+
+
+def _grid(name: str, dataset: DatasetReader, options: ReadOptions) -> Grid:
+    has_transform = not (dataset.transform.is_identity or dataset.transform.is_degenerate)
+    on_earth = dataset.crs and (dataset.crs.is_projected or dataset.crs.is_geographic)
+    crs = dataset.crs.to_wkt() if on_earth else options.crs
+    if not has_transform and (tile := _web_tile_grid(name, dataset)):
+        return tile
+    if not (has_transform and crs):
+        if size := options.resolution:
+            return Grid(LOCAL, Affine(size, 0, 0, 0, -size, size * dataset.height), dataset.width, dataset.height)
+        if has_transform:
+            raise UnplacedError(f"{name}: has no CRS; pass the one its coordinates are in, as --crs EPSG:CODE")
         if dataset.gcps[0] or dataset.rpcs:
             raise InputError(f"{name}: is placed only by control points or RPCs; rectify it with gdalwarp IN OUT.tif")
-        raise InputError(f"{name}: has no CRS or geotransform; put its world file beside it and pass --crs EPSG:CODE")
-    on_earth = dataset.crs and (dataset.crs.is_projected or dataset.crs.is_geographic)
-    if not (crs := dataset.crs.to_wkt() if on_earth else assumed_crs):
-        raise InputError(f"{name}: has no CRS; pass the one its coordinates are in, as --crs EPSG:CODE")
+        raise UnplacedError(
+            f"{name}: has no CRS or geotransform; put its world file beside it and pass --crs EPSG:CODE"
+        )
     try:
         grid = Grid(_one_spelling(crs), dataset.transform, dataset.width, dataset.height)
         with np.errstate(invalid="ignore"):

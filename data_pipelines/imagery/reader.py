@@ -6,6 +6,7 @@ import random
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import groupby, islice
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -45,7 +46,7 @@ class MosaicReader:
         self.mosaic = mosaic
         self._striped: dict[str, DatasetReader] = {}
 
-    def __enter__(self) -> MosaicReader:
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -57,10 +58,10 @@ class MosaicReader:
         values, valid = self.values(box)
         return (stretch.apply(values) if stretch else values.astype(np.uint8, copy=False)), valid
 
-    def values(self, box: Box) -> tuple[NDArray, Mask]:
+    def values(self, box: Box, with_margins: bool = False) -> tuple[NDArray, Mask]:
         """As `picture`, before any stretch: uint8 for pictures, else float32 physical values.
 
-        `box` may reach past the mosaic.
+        `box` may reach past the mosaic. `with_margins` takes undeclared black and white for data, as it is in a mask.
         """
         shape = box[3] - box[1], box[2] - box[0]
         is_picture = self.mosaic.scenes[0].is_picture
@@ -70,7 +71,8 @@ class MosaicReader:
             scene = self.mosaic.scenes[position]
             if part := overlap(box, self.mosaic.grid.box_of(scene.grid)):
                 parts.append((scene, slices(part, box), *self._read_scene(scene, part)))
-        for (scene, (rows, columns), stored, declared), margins in zip(parts, _margins(parts, shape), strict=True):
+        blanks = [np.zeros((1, 1), bool)] * len(parts) if with_margins else _margins(parts, shape)
+        for (scene, (rows, columns), stored, declared), margins in zip(parts, blanks, strict=True):
             fresh = declared & ~margins & ~valid[rows, columns]
             np.copyto(values[:, rows, columns], _mix(stored, colour_of(scene), is_picture), where=fresh)
             valid[rows, columns] |= fresh

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -11,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from data_pipelines.dates import Period
+from data_pipelines.errors import InputError
 from data_pipelines.grid import Grid
 from data_pipelines.imagery.sensors import sensor_named
 
@@ -23,13 +25,23 @@ class ReadOptions:
     sensor: str | None = None
     crs: str | None = None
     date: str | None = None
+    resolution: float | None = None
 
     @classmethod
-    def of(cls, bands: str | Sequence[int | str] | None, sensor: str | None, crs: object, date: object) -> ReadOptions:
+    def of(
+        cls,
+        bands: str | Sequence[int | str] | None,
+        sensor: str | None,
+        crs: object,
+        date: object,
+        resolution: float | None = None,
+    ) -> ReadOptions:
         """From the spellings that the verbs accept."""
         words = bands if bands is None or isinstance(bands, str) else ",".join(map(str, bands))
         day = Period.parse(date if isinstance(date, datetime.date) else str(date)).first.isoformat() if date else None
-        return cls(words, sensor and sensor_named(sensor), str(crs) if crs else None, day)
+        if resolution is not None and not 0 < resolution < math.inf:
+            raise InputError(f"--resolution is in metres a pixel, above 0, not {resolution:g}")
+        return cls(words, sensor and sensor_named(sensor), str(crs) if crs else None, day, resolution)
 
 
 @dataclass(frozen=True)

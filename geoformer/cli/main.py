@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from data_pipelines.errors import InputError
+from geoformer import api
 from geoformer.cli.parser import build_parser
 from geoformer.cli.printing import as_json, as_text
 
@@ -17,8 +18,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = vars(build_parser().parse_args(argv))
     verb, show = arguments.pop("verb"), as_json if arguments.pop("json", False) else as_text
     try:
-        from geoformer import api
-
         result = getattr(api, verb)(**arguments)
         print(show(verb, result), flush=True)
     except BrokenPipeError:

@@ -4,6 +4,9 @@ import argparse
 import re
 from typing import Any, NoReturn
 
+_AREA = "vector file, or west,south,east,north in degrees"
+_CRS = "for files that have none, as in EPSG:32632"
+
 
 class _Parser(argparse.ArgumentParser):
     def __init__(self, **settings: Any) -> None:
@@ -17,7 +20,7 @@ class _Parser(argparse.ArgumentParser):
 
 
 def build_parser() -> argparse.ArgumentParser:
-    parser = _Parser(prog="geoformer", description="Find places in overhead imagery by a sentence.")
+    parser = _Parser(prog="geoformer", description="Find places in overhead imagery, and make road networks.")
     commands = parser.add_subparsers(dest="verb", required=True, metavar="COMMAND")
 
     def verb(name: str, summary: str, plot: str | None = None) -> argparse.ArgumentParser:
@@ -42,7 +45,7 @@ def build_parser() -> argparse.ArgumentParser:
     index.add_argument("--tile", type=metres, action="extend", metavar="METRES", help="tile sides, as in 100,200")
     index.add_argument("--overlap", type=float, metavar="FRACTION", help="of neighbouring tiles (default: 0.5)")
     index.add_argument("--model", help="OpenCLIP NAME[:TAG], hub id, [NAME:]CHECKPOINT or folder")
-    index.add_argument("--area", metavar="POLYGONS", help="vector file, or west,south,east,north in degrees")
+    index.add_argument("--area", metavar="POLYGONS", help=_AREA)
     index.add_argument("--device", help="cpu or cuda[:N] (default: a GPU if there is one)")
     index.add_argument("--precision", choices=["int8", "bf16", "fp16", "fp32"], help="default: the fastest here")
     _add_reading_options(index)
@@ -54,7 +57,7 @@ def build_parser() -> argparse.ArgumentParser:
     search.add_argument("--all", action="store_true", help="every place that matches")
     search.add_argument("--like", action="append", metavar="EXAMPLE", help="add a sentence, picture file or lon,lat")
     search.add_argument("--not", action="append", dest="unlike", metavar="EXAMPLE", help="take one away")
-    search.add_argument("--area", metavar="POLYGONS", help="vector file, or west,south,east,north in degrees")
+    search.add_argument("--area", metavar="POLYGONS", help=_AREA)
     search.add_argument("--date", metavar="PERIOD", help="2020, 2020-06, 2020-06-30 or START..END")
     search.add_argument("--model", help="where the index's model is now, if it has moved")
     search.add_argument("-o", "--output", metavar="FILE", help="write the hits as .geojson, .gpkg, .parquet or .csv")
@@ -63,6 +66,24 @@ def build_parser() -> argparse.ArgumentParser:
     export = verb("export", "write an index's tiles and embeddings as GeoParquet")
     export.add_argument("index", metavar="INDEX")
     export.add_argument("-o", "--output", required=True, metavar="FILE.parquet")
+
+    roads = verb("roads", "make a routable network from a road or water mask", plot="the network over the mask")
+    roads.add_argument("--mask", nargs="+", required=True, metavar="RASTER", help="masks or probabilities")
+    roads.add_argument("-o", "--output", metavar="FILE", help=".gpkg, .parquet, .geojson, .graphml or .osm")
+    roads.add_argument("--threshold", type=float, metavar="PROBABILITY", help="of a road pixel (default: 0.5)")
+    roads.add_argument("--gap", type=float, metavar="METRES", help="the longest gap to close (default: 60)")
+    roads.add_argument("--area", metavar="POLYGONS", help=_AREA)
+    roads.add_argument("--resolution", type=float, metavar="METRES", help="of a pixel, for a mask with no CRS")
+    roads.add_argument("--crs", help=_CRS)
+    roads.add_argument("--bands", metavar="N", help="the band that holds the mask, if there are several")
+
+    score = verb("score", "score a road network against the truth", plot="missed and invented roads")
+    score.add_argument("kind", choices=["roads"])
+    score.add_argument("truth", metavar="TRUTH", help="a line layer or a mask")
+    score.add_argument("candidate", metavar="CANDIDATE", help="a line layer or a mask")
+    score.add_argument("--planar", action="store_true", help="coordinates are metres, whatever CRS the files claim")
+    score.add_argument("--resolution", type=float, metavar="METRES", help="of a pixel, for masks with no CRS")
+    score.add_argument("--radius", type=float, metavar="METRES", help="how far TOPO follows roads (default: 300)")
     return parser
 
 
@@ -77,5 +98,5 @@ def _add_reading_options(command: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--sensor", help="sentinel2, landsat5, landsat7, landsat8, landsat9, naip, planetscope or worldview"
     )
-    group.add_argument("--crs", help="for files that have none, as in EPSG:32632")
+    group.add_argument("--crs", help=_CRS)
     group.add_argument("--date", help="when the scenes were taken, as in 2020-06-30")

@@ -12,6 +12,8 @@ def as_json(verb: str, result: Any) -> str:
         fields = _hits_fields(result)
     elif verb == "demo":
         fields = {query: _hits_fields(hits) | hits.attrs for query, hits in result.items()}
+    elif verb == "roads":
+        fields = result.summary() | {"failures": result.failures}
     else:
         fields = {"tiles": result} if verb == "export" else asdict(result)
     return json.dumps(fields, indent=2, default=str)
@@ -23,6 +25,10 @@ def as_text(verb: str, result: Any) -> str:
         return _hits_table(result)
     if verb == "demo":
         return "\n\n".join(f"{query}: see {hits.attrs['plot']}\n{_hits_table(hits)}" for query, hits in result.items())
+    if verb == "roads":
+        return _network_summary(result.summary())
+    if verb == "score":
+        return "\n".join(f"{name:<27}{value:.3f}" for name, value in asdict(result).items())
     if verb == "index":
         counts = [_count(result.scenes, "scene") + " indexed"]
         counts += [f"{result.unchanged:,} unchanged"] if result.unchanged else []
@@ -49,6 +55,15 @@ def _hits_table(hits: Any) -> str:
         for hit in hits.itertuples()
     ]
     return "\n".join(lines)
+
+
+def _network_summary(facts: dict[str, Any]) -> str:
+    return (
+        f"{facts['length_km']:,.2f} km in {_count(facts['roads'], 'road')} between {_count(facts['nodes'], 'node')}\n"
+        f"{_count(facts['components'], 'connected component')}, the largest {facts['largest_component_km']:,.2f} km\n"
+        f"{_count(facts['inferred_roads'], 'gap')} closed, {facts['inferred_km']:,.2f} km in all\n"
+        f"{_count(facts['possible_overpasses'], 'node')} marked as a possible overpass"
+    )
 
 
 def _count(number: int, noun: str) -> str:

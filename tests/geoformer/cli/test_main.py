@@ -7,6 +7,7 @@ import pytest
 
 import geoformer
 from geoformer.cli.parser import build_parser
+from geoformer.jobs.roads.scoring import score_roads
 from tests.rasters import SAMPLES
 
 COMMANDS = build_parser()._subparsers._group_actions[0].choices
@@ -15,7 +16,8 @@ COMMANDS = build_parser()._subparsers._group_actions[0].choices
 @pytest.mark.parametrize("verb", COMMANDS)
 def test_every_option_is_an_argument_of_the_python_verb(verb):
     options = {action.dest for action in COMMANDS[verb]._actions} - {"help", "json"}
-    assert options <= set(inspect.signature(getattr(geoformer, verb)).parameters)
+    function = score_roads if verb == "score" else getattr(geoformer, verb)
+    assert options - {"kind"} <= set(inspect.signature(function).parameters)
 
 
 def test_help_imports_nothing_heavy():

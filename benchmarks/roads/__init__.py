@@ -1,0 +1,1 @@
+"""Benchmarks of `roads` and `score roads`."""

@@ -1,0 +1,107 @@
+"""Undirected networks in a plane, as straight segments and as the lines between junctions."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from data_pipelines.geodesy import Floats
+
+Indices = NDArray[np.int64]
+Flags = NDArray[np.bool_]
+
+
+def components(count: int, pairs: Indices) -> Indices:
+    """For each of `count` vertices, the number of its connected component under the links `pairs` [S, 2]."""
+    links = coo_array((np.ones(len(pairs), bool), tuple(pairs.T)), shape=(count, count))
+    return connected_components(links, directed=False)[1]
+
+
+@dataclass(frozen=True, eq=False)
+class Segments:
+    """Vertices `points` [P, 2], and straight links `pairs` [S, 2] between two different ones."""
+
+    points: Floats
+    pairs: Indices
+
+    @cached_property
+    def degrees(self) -> Indices:
+        return np.bincount(self.pairs.ravel(), minlength=len(self.points))
+
+    def only(self, kept: Flags) -> Segments:
+        """The links that are `kept` [S]. Vertices keep their numbers."""
+        return Segments(self.points, self.pairs[kept])
+
+    def network(self, extra_nodes: Indices | None = None) -> Network:
+        """Join the segments into lines that end at junctions, dead ends, and the vertices `extra_nodes`."""
+        is_node = (self.degrees != 2) & (self.degrees > 0)
+        if extra_nodes is not None:
+            is_node[extra_nodes] = True
+        # A lone ring has no junction, so its first vertex stands in for one.
+        labels = components(len(self.points), self.pairs)
+        in_ring = np.flatnonzero((self.degrees == 2) & ~np.isin(labels, labels[is_node]))
+        is_node[in_ring[np.unique(labels[in_ring], return_index=True)[1]]] = True
+
+        tails = self.pairs.ravel()
+        steps, edges = _walk(tails, is_node)
+        firsts, lasts = np.flatnonzero(np.diff(edges, prepend=-1)), np.flatnonzero(np.diff(edges, append=-1))
+        ends = np.c_[tails[steps[firsts]], tails[steps[lasts] ^ 1]]
+        vertices = np.insert(tails[steps], lasts + 1, ends[:, 1])
+        lines = shapely.linestrings(self.points[vertices], indices=np.insert(edges, lasts + 1, edges[lasts]))
+        edge_of = np.empty(len(self.pairs), np.int64)
+        edge_of[steps // 2] = edges
+        nodes = np.flatnonzero(is_node)
+        return Network(self.points[nodes], (np.cumsum(is_node) - 1)[ends], lines, nodes, edge_of)
+
+
+@dataclass(frozen=True, eq=False)
+class Network:
+    """Each of `lines` [E] runs between its two `ends` [E, 2] among `nodes` [N, 2]. Loops and parallels are allowed.
+
+    `vertex_of` [N] and `edge_of` [S] tie the nodes and edges to the segments that they were made from.
+    """
+
+    nodes: Floats
+    ends: Indices
+    lines: NDArray[np.object_]
+    vertex_of: Indices
+    edge_of: Indices
+
+    @cached_property
+    def lengths(self) -> Floats:
+        return shapely.length(self.lines)
+
+    @cached_property
+    def degrees(self) -> Indices:
+        return np.bincount(self.ends.ravel(), minlength=len(self.nodes))
+
+    @cached_property
+    def tree(self) -> shapely.STRtree:
+        return shapely.STRtree(self.lines)
+
+
+def _walk(tails: Indices, is_node: Flags) -> tuple[Indices, Indices]:
+    """Steps along every line in order, and the line that each belongs to.
+
+    Step `2s` goes along segment `s` from `tails[2s]`, and step `2s + 1` comes back.
+    """
+    steps = np.arange(len(tails))
+    passing = np.flatnonzero(~is_node[tails])
+    first, second = passing[np.argsort(tails[passing], kind="stable")].reshape(-1, 2).T
+    last = steps.copy()
+    last[first ^ 1], last[second ^ 1] = second, first
+    remaining = (last != steps).astype(np.int64)
+    # Each round doubles how far a step looks ahead, so no Python loop follows a line.
+    active = np.flatnonzero(remaining)
+    while len(active := active[last[last[active]] != last[active]]):
+        remaining[active] += remaining[last[active]]
+        last[active] = last[last[active]]
+    forward = np.flatnonzero(last < last[steps ^ 1])
+    forward = forward[np.lexsort((-remaining[forward], last[forward]))]
+    return forward, np.unique(last[forward], return_inverse=True)[1]

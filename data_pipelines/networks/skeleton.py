@@ -1,0 +1,90 @@
+"""From a mask to its centre lines, a window at a time. Only the centre pixels are held for the whole mosaic."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from skimage.morphology import remove_small_holes, skeletonize
+
+from data_pipelines.grid import Box, Grid, overlap, slices
+from data_pipelines.networks.graph import Indices, Segments
+
+_HALO = 128  # pixels of context: bands up to about twice this wide thin the same on both sides of a seam
+_RUN_OUT = 24  # pixels by which the mosaic's edge is repeated, or thinning would draw lines back from it
+_LARGEST_SPECK = 30  # square metres of a hole that is noise and no traffic island
+_SPUR_WIDTHS, _LEAST_SPUR_PIXELS = 1.5, 3
+_SMOOTHING_ROUNDS = 6
+
+
+@dataclass(frozen=True)
+class Skeleton:
+    """Centre lines in ground metres right of and below the grid's corner, and the mask's mean `width`."""
+
+    segments: Segments
+    width: float
+
+
+def trace(read: Callable[[Box], NDArray[np.bool_]], grid: Grid, windows: Iterable[Box]) -> Skeleton:
+    """`read` gives the mask in a box of `grid`, and `windows` are the boxes to trace."""
+    found, area = [np.zeros((0, 2), np.int64)], 0
+    for window in windows:
+        pixels, covered = _thin(read, grid, window)
+        found.append(pixels)
+        area += covered
+    pixels = np.concatenate(found)
+    pixels = pixels[np.lexsort(pixels.T)]
+    width = area / max(1, len(pixels))
+    segments = Segments(np.add(pixels, 0.5), _neighbours(pixels, grid.width))
+    segments = _smoothed(_without_spurs(segments, max(_SPUR_WIDTHS * width, _LEAST_SPUR_PIXELS)))
+    return Skeleton(Segments(segments.points * grid.resolution, segments.pairs), width * grid.pixel_size)
+
+
+def _thin(read: Callable[[Box], NDArray[np.bool_]], grid: Grid, window: Box) -> tuple[Indices, int]:
+    """The columns and rows [N, 2] of the window's centre pixels, and how many pixels the mask covers there."""
+    left, top, right, bottom = window
+    box = overlap((left - _HALO, top - _HALO, right + _HALO, bottom + _HALO), grid.box)
+    if box is None or not (mask := read(box)).any():
+        return np.zeros((0, 2), np.int64), 0
+    mask = remove_small_holes(np.pad(mask, _RUN_OUT, mode="edge"), max_size=int(_LARGEST_SPECK / grid.pixel_size**2))
+    inner = slices(window, (box[0] - _RUN_OUT, box[1] - _RUN_OUT, 0, 0))
+    return np.argwhere(skeletonize(mask)[inner])[:, ::-1] + (left, top), int(mask[inner].sum())
+
+
+def _neighbours(pixels: Indices, grid_width: int) -> Indices:
+    """Links between touching pixels, sorted by row and column, without those that would only close a tiny loop."""
+    stride = grid_width + 2
+    keys = pixels @ [1, stride]
+
+    def at(right: int, down: int) -> Indices:
+        wanted = keys + right + down * stride
+        places = np.searchsorted(keys, wanted).clip(max=len(keys) - 1)
+        return np.where(keys[places] == wanted, places, -1)
+
+    east, west, south, south_east, south_west = at(1, 0), at(-1, 0), at(0, 1), at(1, 1), at(-1, 1)
+    links = (
+        (south, south >= 0),
+        (east, (east >= 0) & ((south < 0) | (south_east < 0))),
+        (south_east, (south_east >= 0) & (east < 0) & (south < 0)),
+        (south_west, (south_west >= 0) & (west < 0) & (south < 0)),
+    )
+    return np.concatenate([np.c_[np.flatnonzero(kept), others[kept]] for others, kept in links])
+
+
+def _without_spurs(segments: Segments, shortest: float) -> Segments:
+    """Thinning grows a twig at each bump of an outline. Short links between junctions are not twigs."""
+    network = segments.network()
+    fewer, more = np.sort(network.degrees[network.ends], axis=1).T
+    return segments.only(~((fewer == 1) & (more > 2) & (network.lengths < shortest))[network.edge_of])
+
+
+def _smoothed(segments: Segments) -> Segments:
+    """Without the pixels' stair steps. Junctions and ends stay where they are."""
+    points, is_passing = segments.points.copy(), segments.degrees == 2
+    tails, heads = segments.pairs.ravel(), segments.pairs[:, ::-1].ravel()
+    for _ in range(_SMOOTHING_ROUNDS):
+        for axis in points.T:
+            axis[is_passing] = (axis / 2 + np.bincount(tails, axis[heads], len(points)) / 4)[is_passing]
+    return Segments(points, segments.pairs)

@@ -1,0 +1,101 @@
+"""Places along a network's edges, and the shortest paths between them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import dijkstra
+
+from data_pipelines.geodesy import Floats
+from data_pipelines.networks.graph import Flags, Indices, Network
+
+_CELLS_PER_BATCH = 4_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Spots:
+    """Each lies on one of `edges`, at one of `offsets` from that edge's start."""
+
+    network: Network
+    edges: Indices
+    offsets: Floats
+
+    @classmethod
+    def spread(cls, network: Network, counts: Indices, margin: float) -> Spots:
+        """`counts` [E] even spots on each edge, with `margin` times their spacing left at both ends."""
+        edges = np.repeat(np.arange(len(counts)), counts)
+        ranks = np.arange(len(edges)) - (np.cumsum(counts) - counts)[edges]
+        return cls(network, edges, network.lengths[edges] * (ranks + margin) / (counts[edges] - 1 + 2 * margin))
+
+    @classmethod
+    def nearest(cls, network: Network, points: NDArray[np.object_], reach: float) -> tuple[Spots, Flags]:
+        """The nearest spot to each of the `points` that has one within `reach`, and which those points are."""
+        found, edges = network.tree.query_nearest(points, max_distance=reach, all_matches=False)
+        offsets = shapely.line_locate_point(network.lines[edges], points[found])
+        return cls(network, edges, offsets), np.isin(np.arange(len(points)), found)
+
+    def __len__(self) -> int:
+        return len(self.edges)
+
+    def __getitem__(self, which: Indices | Flags | slice) -> Spots:
+        return Spots(self.network, self.edges[which], self.offsets[which])
+
+    @cached_property
+    def points(self) -> NDArray[np.object_]:
+        return shapely.line_interpolate_point(self.network.lines[self.edges], self.offsets)
+
+    @cached_property
+    def headings(self) -> Floats:
+        """Unit vectors [spots, 2] along the edges."""
+        lines = self.network.lines[self.edges]
+        behind, ahead = (
+            shapely.get_coordinates(shapely.line_interpolate_point(lines, (self.offsets + step).clip(0)))
+            for step in (-0.1, 0.1)
+        )
+        return (ahead - behind) / np.linalg.norm(ahead - behind, axis=1, keepdims=True).clip(1e-9)
+
+    @cached_property
+    def segments(self) -> Indices:
+        """Numbers that are equal for spots on the same straight part of an edge."""
+        points, owners = shapely.get_coordinates(self.network.lines, return_index=True)
+        steps = np.linalg.norm(np.diff(points, axis=0), axis=1)
+        travelled = np.r_[0, np.cumsum(steps)]
+        return np.searchsorted(travelled, travelled[np.searchsorted(owners, self.edges)] + self.offsets)
+
+    def batches(self, width: int) -> Iterator[slice]:
+        """Slices of these spots that are small enough to measure against `width` targets at once."""
+        size = max(1, _CELLS_PER_BATCH // max(width, len(self.network.nodes), 1))
+        return (slice(start, start + size) for start in range(0, len(self), size))
+
+    def distances(self, targets: Spots, limit: float = np.inf) -> NDArray[np.float32]:
+        """Path lengths [spots, targets]. Infinite where there is no path, and perhaps where it is past `limit`.
+
+        Paths are searched between nodes only, which are far fewer than spots.
+        """
+        ends, rests = self._ways_out()
+        starts, rows = np.unique(ends, return_inverse=True)
+        between = dijkstra(_adjacency(self.network), indices=starts, limit=limit).astype(np.float32)
+        to_nodes = np.minimum(*(between[row] + rest[:, None] for row, rest in zip(rows, rests, strict=True)))
+        lengths = np.minimum(*(to_nodes[:, end] + rest for end, rest in zip(*targets._ways_out(), strict=True)))
+        ours, theirs = same = np.nonzero(self.edges[:, None] == targets.edges)
+        lengths[same] = np.minimum(lengths[same], np.abs(self.offsets[ours] - targets.offsets[theirs]))
+        return lengths
+
+    def _ways_out(self) -> tuple[Indices, NDArray[np.float32]]:
+        """The two ends [2, spots] of each spot's edge, and how far they are."""
+        rests = np.array([self.offsets, self.network.lengths[self.edges] - self.offsets], np.float32)
+        return self.network.ends[self.edges].T, rests
+
+
+def _adjacency(network: Network) -> csr_array:
+    """Both ways along the shortest of each set of parallel edges, which a sparse matrix would add up."""
+    order, count = np.argsort(network.lengths), len(network.nodes)
+    kept = order[np.unique(np.sort(network.ends[order], axis=1) @ [count, 1], return_index=True)[1]]
+    u, v = network.ends[kept].T
+    return csr_array((np.tile(network.lengths[kept], 2), (np.r_[u, v], np.r_[v, u])), shape=(count, count))

@@ -1,0 +1,74 @@
+"""A routable network as the two tables that OSMnx and GIS programs read."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import shapely
+
+from data_pipelines.geodesy import line_lengths
+from data_pipelines.networks.graph import Flags, Indices, components
+
+
+@dataclass(frozen=True, eq=False)
+class RoadNetwork:
+    """`osmnx.graph_from_gdfs(nodes, edges)` makes a graph of it. docs/roads.md describes the columns.
+
+    Attributes:
+        nodes: indexed by `osmid`.
+        edges: indexed by `u, v, key`, with a row for each direction of a road.
+        failures: one line for each input that could not be used.
+    """
+
+    nodes: gpd.GeoDataFrame
+    edges: gpd.GeoDataFrame
+    failures: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, roads: gpd.GeoDataFrame, ends: Indices, may_be_overpass: Flags) -> RoadNetwork:
+        """From two-way `roads`, whose columns are kept, and their `ends` [E, 2] among the nodes [N] that are marked."""
+        lines, xy = roads.geometry.to_numpy(), np.zeros((len(may_be_overpass), 2))
+        for side, index in ((0, 0), (1, -1)):
+            xy[ends[:, side]] = shapely.get_coordinates(shapely.get_point(lines, index))
+        counts = np.bincount(ends.ravel(), minlength=len(xy))
+        nodes = gpd.GeoDataFrame(
+            {"x": xy[:, 0], "y": xy[:, 1], "street_count": counts, "may_be_overpass": may_be_overpass},
+            pd.RangeIndex(1, len(xy) + 1, name="osmid"),
+            geometry=shapely.points(xy),
+            crs=roads.crs,
+        )
+        forward = roads.assign(u=ends[:, 0] + 1, v=ends[:, 1] + 1, osmid=np.arange(1, len(roads) + 1), oneway=False)
+        forward = forward.assign(reversed=False, length=line_lengths(lines, roads.crs and roads.crs.to_wkt()))
+        backward = forward.assign(u=forward["v"], v=forward["u"], reversed=True, geometry=forward.reverse())
+        edges = pd.concat([forward, backward]).sort_values(["osmid", "reversed"])
+        edges = edges.assign(key=edges.groupby(["u", "v"]).cumcount().to_numpy()).set_index(["u", "v", "key"])
+        first = ["osmid", "highway", "oneway", "reversed", "length"]
+        return cls(nodes, edges[[*first, *edges.columns.drop([*first, "geometry"]), "geometry"]])
+
+    @property
+    def roads(self) -> gpd.GeoDataFrame:
+        """The edges with each road once."""
+        return self.edges[~self.edges["reversed"]]
+
+    def summary(self) -> dict[str, float]:
+        """Counts, and lengths in kilometres."""
+        roads = self.roads.reset_index()
+        ends = np.column_stack([self.nodes.index.get_indexer(roads[side]) for side in "uv"])
+        pieces = roads["length"].groupby(components(len(self.nodes), ends)[ends[:, 0]]).sum() / 1000
+        return {
+            "nodes": len(self.nodes),
+            "roads": len(roads),
+            "length_km": float(pieces.sum()),
+            "components": len(pieces),
+            "largest_component_km": float(max(pieces, default=0)),
+            "inferred_roads": int(roads["inferred"].sum()),
+            "inferred_km": float(roads["length"][roads["inferred"]].sum() / 1000),
+            "possible_overpasses": int(self.nodes["may_be_overpass"].sum()),
+        }
+
+    def in_lonlat(self) -> RoadNetwork:
+        nodes = self.nodes.to_crs(4326)
+        return RoadNetwork(nodes.assign(x=nodes.geometry.x, y=nodes.geometry.y), self.edges.to_crs(4326))

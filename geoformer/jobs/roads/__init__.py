@@ -1,0 +1,1 @@
+"""Routable networks from masks, and their scores."""
