@@ -2,7 +2,8 @@
 
 import shutil
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -11,15 +12,13 @@ import geoformer
 from benchmarks.search import datasets, peer
 from benchmarks.support import data, run_module, show, slot, write_scene
 
-_ROUNDS = 3
-
 
 def rate(work: Callable[[], int]) -> float:
     started = time.perf_counter()
     return work() / (time.perf_counter() - started)
 
 
-def compare(scenes: list[Path], folder: Path, feeders: list[str]) -> dict[str, float]:
+def compare(scenes: list[Path], folder: Path, rounds: int = 3, feeders: Sequence[str] = ("loop",)) -> dict[str, float]:
     """The median of rounds taken in turn with the models loaded, and then one whole command of each."""
     stored, peers, counts = folder / "ours.index", folder / "peer.npz", {}
 
@@ -30,8 +29,8 @@ def compare(scenes: list[Path], folder: Path, feeders: list[str]) -> dict[str, f
         return counts[name]
 
     names = ["GeoFormer", *feeders]
-    rounds = [{name: rate(lambda name=name: run(name)) for name in names} for _ in range(_ROUNDS)]
-    rates = {name: median(each[name] for each in rounds) for name in names}
+    runs = [{name: rate(partial(run, name)) for name in names} for _ in range(rounds)]
+    rates = {name: median(each[name] for each in runs) for name in names}
     command = counts["GeoFormer"] / run_module("geoformer", "index", *scenes, "-o", stored).seconds
     script = counts["loop"] / run_module(peer.__name__, "loop", peers, *scenes).seconds
     ratio = rates["GeoFormer"] / max(rates[name] for name in feeders)
@@ -40,16 +39,17 @@ def compare(scenes: list[Path], folder: Path, feeders: list[str]) -> dict[str, f
 
 def main(folder: Path) -> None:
     town, small = datasets.brig_town(), [scene.path for scene in datasets.nwpu(folder, "test")[:22]]
-    inputs = {
-        "Brig": [data("places", "scenes", "brig_aerial_rgb.tif")],
-        "22 small scenes": small,
-        "3,136 px, striped": [write_scene(folder / "striped.tif", town, slot(0, 0.8), 3136, compress="deflate")],
-        "7,168 px, JPEG": [write_scene(folder / "tiled.tif", town, slot(0, 0.8), 7168, tiled=True, compress="jpeg")],
-    }
+    striped = write_scene(folder / "striped.tif", town, slot(0, 0.8), 2688, compress="deflate")
+    large = write_scene(folder / "large.tif", town, slot(0, 0.8), 7168, tiled=True, compress="jpeg")
     geoformer.index(small[0], folder / "warm-up.index")
     peer.index("torchgeo", folder / "warm-up.npz", small[0])
-    feeders = {name: ["loop", "torchgeo"] if "striped" in name else ["loop"] for name in inputs}
-    show("Tiles a second", [{"input": name} | compare(each, folder, feeders[name]) for name, each in inputs.items()])
+    rows = {
+        "Brig": compare([data("places", "scenes", "brig_aerial_rgb.tif")], folder),
+        "22 small scenes": compare(small, folder),
+        "2,688 px, striped": compare([striped], folder, feeders=("loop", "torchgeo")),
+        "7,168 px, JPEG": compare([large], folder, rounds=1),
+    }
+    show("Tiles a second", ({"input": name} | row for name, row in rows.items()))
 
 
 if __name__ == "__main__":

@@ -4,21 +4,21 @@ import numpy as np
 import shapely
 from scipy.spatial import KDTree
 
-from data_pipelines.networks.graph import Indices, Segments
+from data_pipelines.networks.graph import Indices, Network, Segments
 from data_pipelines.networks.spots import Spots
 
 _LEAST_COSINE = np.cos(np.radians(30))
 _TIP_PREFERENCE = 2.0  # another dead end wins over a line this many times nearer
 
 
-def cone_links(segments: Segments, reach: float, look_back: float) -> Indices:
+def cone_links(segments: Segments, network: Network, reach: float, look_back: float) -> Indices:
     """Pairs [L, 2] of a dead end and the best vertex within `reach` in the cone ahead of it, shortest first.
 
-    A dead end's heading is that of its last `look_back` metres.
+    `network` is that of `segments`. A dead end's heading is that of its last `look_back` metres.
     """
-    network, points = segments.network(), segments.points
+    points = segments.points
     edges, sides = np.nonzero((network.degrees[network.ends] == 1) & (network.lengths[:, None] >= look_back / 3))
-    if not len(edges) or not reach:
+    if not len(edges):
         return np.zeros((0, 2), np.int64)
     tips, lengths = network.vertex_of[network.ends[edges, sides]], network.lengths[edges]
     behind = Spots(network, edges, np.abs(sides * lengths - np.minimum(look_back, lengths)))
@@ -36,11 +36,11 @@ def cone_links(segments: Segments, reach: float, look_back: float) -> Indices:
     return np.c_[tips[tip[best]], target[best]]
 
 
-def uncrossed(segments: Segments, links: Indices) -> Indices:
+def uncrossed(segments: Segments, network: Network, links: Indices) -> Indices:
     """The `links`, in order, that cross no line and no earlier link, and whose dead end is still loose."""
     lines = shapely.linestrings(segments.points[links])
     is_blocked = np.zeros(len(links), bool)
-    is_blocked[segments.network().tree.query(lines, "crosses")[0]] = True
+    is_blocked[network.tree.query(lines, "crosses")[0]] = True
     tree, joined, kept = shapely.STRtree(lines), set[int](), []
     for at, (tip, target) in enumerate(links.tolist()):
         if not is_blocked[at] and tip not in joined:

@@ -52,9 +52,7 @@ def trace_roads(
     if area:
         inside = area.contains(*grid.lonlat(*(seen.points / grid.resolution).T))
         seen = seen.only(inside[seen.pairs[:, 0]] & inside[seen.pairs[:, 1]])
-    links = cone_links(seen, gap, look_back=max(2 * skeleton.width, 8 * grid.pixel_size))
-    values, owners = _along(shapely.linestrings(seen.points[links]), reader)
-    links = uncrossed(seen, np.delete(links, owners[np.isnan(values)], axis=0))
+    links = _bridges(seen, reader, gap, skeleton.width) if gap else seen.pairs[:0]
 
     segments = Segments(seen.points, np.concatenate([seen.pairs, links]))
     kept = ~_specks(segments, _SPECK_WIDTHS * skeleton.width)
@@ -69,6 +67,14 @@ def trace_roads(
     }
     roads = gpd.GeoDataFrame(columns, geometry=_placed(lines, grid), crs=grid.crs or None)
     return Traced(roads, network.ends, _crossings(network, _CROSSING_WIDTHS * skeleton.width))
+
+
+def _bridges(seen: Segments, reader: ProbabilityReader, gap: float, width: float) -> Indices:
+    """The links that the cone rule asks for, less those that would run through missing data."""
+    network = seen.network()
+    links = cone_links(seen, network, gap, look_back=max(2 * width, 8 * reader.mosaic.grid.pixel_size))
+    values, owners = _along(shapely.linestrings(seen.points[links]), reader)
+    return uncrossed(seen, network, np.delete(links, owners[np.isnan(values)], axis=0))
 
 
 def _along(lines: NDArray[np.object_], reader: ProbabilityReader) -> tuple[Floats, Indices]:
