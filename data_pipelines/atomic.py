@@ -23,7 +23,7 @@ def check_output(path: StrPath, overwrite: bool, suffixes: Collection[str] | Non
 
 
 @contextmanager
-def staged(path: StrPath) -> Iterator[Path]:
+def staged(path: StrPath, replaces_folder: bool = False) -> Iterator[Path]:
     """Yield a path to build a file or folder at, which becomes `path` if the block succeeds.
 
     Its parent is a scratch folder on the same file system, removed in any case.
@@ -36,6 +36,8 @@ def staged(path: StrPath) -> Iterator[Path]:
         if draft.is_file():
             with draft.open("rb+") as file:
                 os.fsync(file.fileno())
+        elif replaces_folder and path.is_dir():  # one folder cannot be renamed over another
+            path.replace(draft.with_name(f"old-{path.name}"))
         draft.replace(path)
 
 

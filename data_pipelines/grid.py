@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,8 @@ from data_pipelines.geodesy import EARTH, WGS84, Floats, is_geographic, polygons
 
 Box = tuple[int, int, int, int]
 """Left, top, right and bottom in pixels; right and bottom are outside."""
+
+_CORNERS = ((0, 0), (0, 1), (1, 1), (1, 0))
 
 LOCAL = ""
 """The CRS of a grid in metres that has no place on the Earth."""
@@ -41,6 +44,11 @@ class Grid:
     @property
     def box(self) -> Box:
         return 0, 0, self.width, self.height
+
+    @property
+    def outline(self) -> shapely.Polygon:
+        """In the grid's CRS."""
+        return shapely.Polygon([self.transform @ (x * self.width, y * self.height) for x, y in _CORNERS])
 
     @cached_property
     def resolution(self) -> tuple[float, float]:
@@ -106,6 +114,34 @@ class Grid:
         """The same ground in pixels `factor` times as wide."""
         width, height = (max(1, round(side / factor)) for side in (self.width, self.height))
         return Grid(self.crs, self.transform @ Affine.scale(factor), width, height)
+
+    def resampled(self, metres: float) -> Grid:
+        """The same ground in pixels of about `metres`. A side that is within 5% of that is left as it is."""
+        width, height = (
+            pixels if abs(size / metres - 1) < 0.05 else max(1, round(pixels * size / metres))
+            for pixels, size in zip((self.width, self.height), self.resolution, strict=True)
+        )
+        return Grid(self.crs, self.transform @ Affine.scale(self.width / width, self.height / height), width, height)
+
+    def to_metres(self, geometries: ArrayLike) -> NDArray[np.object_]:
+        """Geometries in the grid's CRS, in ground metres right of and below its corner."""
+        return shapely.transform(
+            geometries, lambda xy: np.column_stack(~self.transform @ tuple(xy.T)) * self.resolution
+        )
+
+    def from_metres(self, geometries: ArrayLike) -> NDArray[np.object_]:
+        """The inverse of `to_metres`."""
+        return shapely.transform(
+            geometries, lambda xy: np.column_stack(self.transform @ tuple((xy / self.resolution).T))
+        )
+
+    def even_windows(self, most: int, unit: int = 1) -> list[Box]:
+        """Boxes of much the same size and at most `most` pixels a side that cover the grid. Cuts divide by `unit`."""
+        across, down = (
+            list(pairwise([*range(0, side, unit * math.ceil(side / math.ceil(side / most) / unit)), side]))
+            for side in (self.width, self.height)
+        )
+        return [(left, top, right, bottom) for top, bottom in down for left, right in across]
 
     def upright(self) -> Grid:
         """The same pixels with the rows in the order that shows the ground unmirrored."""

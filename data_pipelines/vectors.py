@@ -15,8 +15,8 @@ PARQUET_SUFFIXES = (".parquet", ".geoparquet")
 SUFFIXES = (".geojson", ".json", ".gpkg", ".csv", *PARQUET_SUFFIXES)
 
 
-def read_features(path: StrPath, preferred: str | None = None) -> gpd.GeoDataFrame:
-    """The `preferred` layer of a vector file, or else its only one."""
+def read_features(path: StrPath, preferred: str | None = None, **options: str) -> gpd.GeoDataFrame:
+    """The `preferred` layer of a vector file, or else its only one. `options` are those of GDAL's driver."""
     if not Path(path).exists():
         raise InputError(f"{path}: no such file")
     try:
@@ -24,7 +24,7 @@ def read_features(path: StrPath, preferred: str | None = None) -> gpd.GeoDataFra
             return gpd.read_parquet(path)
         layers = gpd.list_layers(path).dropna()["name"].tolist()
         if preferred in layers or len(layers) == 1:
-            return gpd.read_file(path, layer=preferred if preferred in layers else layers[0])
+            return gpd.read_file(path, layer=preferred if preferred in layers else layers[0], **options)
     except (RuntimeError, ValueError) as error:
         raise InputError(f"{path}: not a readable vector file ({str(error).split(';')[0]})") from error
     raise InputError(f"{path}: must hold one layer with geometry, but has {', '.join(layers) or 'none'}")

@@ -3,9 +3,13 @@
 They are imported on first use, so that no job waits for another's libraries and model code loads without GDAL.
 """
 
+from __future__ import annotations
+
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from data_pipelines.atomic import StrPath
 from data_pipelines.errors import InputError
 
 if TYPE_CHECKING:
@@ -17,15 +21,19 @@ if TYPE_CHECKING:
     from geoformer.jobs.search.exporting import export
     from geoformer.jobs.search.indexing import IndexReport, index
     from geoformer.jobs.search.searching import search
+    from geoformer.runtime.configs import Config, Overrides, RawConfig
+    from geoformer.runtime.tasks import Scores, Task
+    from geoformer.runtime.training import TrainedModel
 
-__all__ = ["IndexReport", "Info", "InputError", "RoadNetwork", "RoadScores"]
-__all__ += ["demo", "export", "index", "info", "roads", "score", "search"]
+__all__ = ["IndexReport", "Info", "InputError", "RoadNetwork", "RoadScores", "TrainedModel"]
+__all__ += ["demo", "evaluate", "export", "index", "info", "roads", "score", "search", "train"]
 
 _HOMES = {
     "IndexReport": "geoformer.jobs.search.indexing",
     "Info": "geoformer.jobs.describing",
     "RoadNetwork": "data_pipelines.networks.tables",
     "RoadScores": "geoformer.jobs.roads.scoring",
+    "TrainedModel": "geoformer.runtime.training",
     "demo": "geoformer.jobs.search.demo",
     "export": "geoformer.jobs.search.exporting",
     "index": "geoformer.jobs.search.indexing",
@@ -33,15 +41,71 @@ _HOMES = {
     "roads": "geoformer.jobs.roads.extracting",
     "search": "geoformer.jobs.search.searching",
 }
+# Configs and model folders name a task from this table, and never a module.
+_TASKS = {
+    "road_finder": "geoformer.jobs.roads.finder.task",
+    "road_topology": "geoformer.jobs.roads.topology.task",
+}
 
 
-def score(kind: str, truth: Any, candidate: Any, **options: Any) -> "RoadScores":
+def score(kind: str, truth: Any, candidate: Any, **options: Any) -> RoadScores:
     """Score a candidate against the truth. `kind` is "roads"; docs/roads.md gives the inputs and options."""
     if kind != "roads":
         raise InputError(f"cannot score {kind!r}; choose roads")
     from geoformer.jobs.roads.scoring import score_roads
 
     return score_roads(truth, candidate, **options)
+
+
+def train(
+    config: Config,
+    output: StrPath,
+    *,
+    overrides: Overrides = (),
+    start: StrPath | None = None,
+    device: str | None = None,
+    plot: StrPath | None = None,
+    overwrite: bool = False,
+    progress: bool = True,
+) -> TrainedModel:
+    """Train a model, and write the epoch with the least validation loss. After a kill, the same call goes on.
+
+    Args:
+        config: a YAML file or a mapping; see docs/training.md.
+        output: the model's folder.
+        overrides: as in `["training.epochs=3"]` or `{"training.epochs": 3}`.
+        start: a model folder or bundled name whose architecture and weights to start from.
+        plot: another place for the loss curves, which the folder always holds.
+    """
+    task, raw = _task_of(config, overrides)
+    from geoformer.runtime.training import train_task
+
+    return train_task(task, raw, Path(output), start, device, plot, overwrite, progress)
+
+
+def evaluate(
+    model: StrPath,
+    config: Config,
+    *,
+    split: str = "test",
+    overrides: Overrides = (),
+    plot: StrPath | None = None,
+    overwrite: bool = False,
+) -> Scores:
+    """The scores of a model and of its baselines on the config's `train`, `val` or `test` data."""
+    task, raw = _task_of(config, overrides)
+    from geoformer.runtime.training import evaluate_task
+
+    return evaluate_task(task, raw, model, split, plot, overwrite)
+
+
+def _task_of(config: Config, overrides: Overrides) -> tuple[Task[Any, Any], RawConfig]:
+    from geoformer.runtime.configs import RawConfig
+
+    raw = RawConfig.read(config, overrides)
+    if not isinstance(name := raw.fields.get("task"), str) or name not in _TASKS:
+        raise InputError(f"{raw.name}: task must be one of {', '.join(_TASKS)}")
+    return import_module(_TASKS[name]).TASK, raw
 
 
 def __getattr__(name: str) -> Any:

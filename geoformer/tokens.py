@@ -17,6 +17,7 @@ class Kind(IntEnum):
     PATCH = 0
     TILE = 1
     TEXT = 2
+    VERTEX = 3
 
 
 @dataclass(frozen=True)

@@ -81,12 +81,7 @@ def _touching(scenes: list[Scene]) -> Iterable[list[Scene]]:
     grids = [scene.grid.upright() for scene in scenes]
     axes = np.array([grid.transform.column_vectors[:2] for grid in grids]).reshape(-1, 4)
     steps = np.abs(axes).max(axis=1)
-    outlines = shapely.polygons(
-        [
-            [grid.transform @ (x * grid.width, y * grid.height) for x, y in ((0, 0), (0, 1), (1, 1), (1, 0))]
-            for grid in grids
-        ]
-    )
+    outlines = np.array([grid.outline for grid in grids])
     areas, tree = shapely.area(outlines), shapely.STRtree(outlines)
 
     # Each scene goes to the lowest layer where it hides no other, and joins the groups that it touches there.

@@ -15,7 +15,7 @@ from data_pipelines.imagery import sensors
 from data_pipelines.imagery.colour import choose_colour
 from data_pipelines.imagery.files import list_files, public_name, version_of
 from data_pipelines.imagery.products import MASK_LABELS, Product, group_files, read_metadata
-from data_pipelines.imagery.raster_file import RasterFile, inspect_file
+from data_pipelines.imagery.raster_file import RasterFile, UnplacedError, inspect_file
 from data_pipelines.imagery.scene import Band, MaskBand, ReadOptions, Scene
 
 Source: TypeAlias = StrPath | DatasetReaderBase
@@ -51,6 +51,14 @@ def open_scenes(sources: Sources, options: ReadOptions) -> tuple[list[Scene], li
         except InputError as error:
             failures.append(error)
     return sorted((replace(scene, date=date or scene.date) for scene in scenes), key=lambda scene: scene.name), failures
+
+
+def offering_resolution(failures: list[InputError]) -> list[InputError]:
+    """For the jobs that can do without a CRS."""
+    return [
+        InputError(f"{each}, or give --resolution METRES") if isinstance(each, UnplacedError) else each
+        for each in failures
+    ]
 
 
 def open_picture(path: str) -> Scene:

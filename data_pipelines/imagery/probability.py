@@ -9,14 +9,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from data_pipelines.errors import InputError
-from data_pipelines.geodesy import Floats
 from data_pipelines.grid import Box, overlap
 from data_pipelines.imagery.colour import AS_THEY_ARE
 from data_pipelines.imagery.mosaic import Mosaic, group_mosaics
-from data_pipelines.imagery.opening import Sources, open_scenes
-from data_pipelines.imagery.raster_file import UnplacedError
+from data_pipelines.imagery.opening import Sources, offering_resolution, open_scenes
 from data_pipelines.imagery.reader import Mask, MosaicReader
 from data_pipelines.imagery.scene import Colour, ReadOptions, Scene
+
+MASK = "mask"
+"""The description of a mask's colour."""
 
 _WINDOW = 2048
 _FULL_SCALES = (1, 255, 1000, 10_000, 65_535)
@@ -26,10 +27,7 @@ _MOST_CLASSES = 32
 def open_masks(sources: Sources, options: ReadOptions) -> tuple[list[Mosaic], list[InputError]]:
     """Mosaics for `ProbabilityReader`, and why each of the other inputs cannot be read."""
     scenes, failures = open_scenes(sources, options)
-    failures = [
-        InputError(f"{each}, or give --resolution METRES") if isinstance(each, UnplacedError) else each
-        for each in failures
-    ]
+    failures = offering_resolution(failures)
     masks = []
     for scene in scenes:
         try:
@@ -45,7 +43,7 @@ def _as_mask(scene: Scene) -> Scene:
         raise InputError(f"{scene.name}: a mask has one band or three, not {len(bands)}; choose one with --bands")
     # A palette and a nodata value of 0 are there for display: the background is known to hold no road.
     bands = tuple(replace(band, palette=None, nodata=band.nodata or None) for band in bands)
-    return replace(scene, colour=Colour(bands, AS_THEY_ARE, "mask"))
+    return replace(scene, date=None, colour=Colour(bands, AS_THEY_ARE, MASK))
 
 
 class ProbabilityReader(MosaicReader):
@@ -55,20 +53,10 @@ class ProbabilityReader(MosaicReader):
         """Boxes that cover the scenes."""
         return [box for cell in self.mosaic.cells(_WINDOW, _WINDOW) if (box := overlap(cell, self.mosaic.grid.box))]
 
-    def above(self, box: Box, threshold: float) -> Mask:
-        """Where the probability [H, W] is over `threshold`."""
-        return self.stored(box)[0] > threshold * self.full_scale
-
-    def sample(self, pixels: Floats) -> Floats:
-        """The probabilities at columns and rows [N, 2]; NaN where there is no data."""
-        grid, values = self.mosaic.grid, np.full(len(pixels), np.nan)
-        columns, rows = pixels.astype(int).clip(0, (grid.width - 1, grid.height - 1)).T
-        for left, top, right, bottom in self.windows():
-            if (inside := (left <= columns) & (columns < right) & (top <= rows) & (rows < bottom)).any():
-                stored, valid = self.stored((left, top, right, bottom))
-                at = rows[inside] - top, columns[inside] - left
-                values[inside] = np.where(valid[at], stored[at] / self.full_scale, np.nan)
-        return values.clip(0, 1)
+    def probabilities(self, box: Box) -> tuple[NDArray[np.float32], Mask]:
+        """[H, W], 0 where there is no data, and where there is."""
+        stored, valid = self.stored(box)
+        return np.divide(stored, self.full_scale, dtype=np.float32).clip(0, 1), valid
 
     def stored(self, box: Box) -> tuple[NDArray, Mask]:
         """The brightest band, so that roads of any colour on black will do."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -56,22 +56,20 @@ class Segments:
         lines = shapely.linestrings(self.points[vertices], indices=np.insert(edges, lasts + 1, edges[lasts]))
         edge_of = np.empty(len(self.pairs), np.int64)
         edge_of[steps // 2] = edges
-        nodes = np.flatnonzero(is_node)
-        return Network(self.points[nodes], (np.cumsum(is_node) - 1)[ends], lines, nodes, edge_of)
+        return Network(self.points[is_node], (np.cumsum(is_node) - 1)[ends], lines, edge_of)
 
 
 @dataclass(frozen=True, eq=False)
 class Network:
     """Each of `lines` [E] runs between its two `ends` [E, 2] among `nodes` [N, 2]. Loops and parallels are allowed.
 
-    `vertex_of` [N] and `edge_of` [S] tie the nodes and edges to the segments that they were made from.
+    If it was made from segments, `edge_of` [S] is the edge that each became part of.
     """
 
     nodes: Floats
     ends: Indices
     lines: NDArray[np.object_]
-    vertex_of: Indices
-    edge_of: Indices
+    edge_of: Indices = field(default_factory=lambda: np.zeros(0, np.int64))
 
     @cached_property
     def lengths(self) -> Floats:
@@ -84,6 +82,23 @@ class Network:
     @cached_property
     def tree(self) -> shapely.STRtree:
         return shapely.STRtree(self.lines)
+
+    @cached_property
+    def pieces(self) -> Indices:
+        """The connected component of each edge."""
+        return components(len(self.nodes), self.ends)[self.ends[:, 0]]
+
+    @cached_property
+    def course(self) -> tuple[Floats, Indices, Floats]:
+        """Every line's vertices [V, 2] in turn, their edges, and the distance travelled from the first of all."""
+        points, owners = shapely.get_coordinates(self.lines, return_index=True)
+        steps = np.linalg.norm(np.diff(points, axis=0, prepend=points[:1]), axis=1)
+        return points, owners, np.cumsum(np.where(np.diff(owners, prepend=0), 1, steps))
+
+    def only(self, edges: Flags | Indices) -> Network:
+        """These edges and their nodes."""
+        used, ends = np.unique(self.ends[edges], return_inverse=True)
+        return Network(self.nodes[used], ends.reshape(-1, 2), self.lines[edges])
 
 
 def _walk(tails: Indices, is_node: Flags) -> tuple[Indices, Indices]:
@@ -102,6 +117,7 @@ def _walk(tails: Indices, is_node: Flags) -> tuple[Indices, Indices]:
     while len(active := active[last[last[active]] != last[active]]):
         remaining[active] += remaining[last[active]]
         last[active] = last[last[active]]
-    forward = np.flatnonzero(last < last[steps ^ 1])
+    rank = last + len(steps) * (last % 2)  # a line whose segments all point one way keeps that direction
+    forward = np.flatnonzero(rank < rank[steps ^ 1])
     forward = forward[np.lexsort((-remaining[forward], last[forward]))]
     return forward, np.unique(last[forward], return_inverse=True)[1]

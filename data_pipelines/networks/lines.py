@@ -1,29 +1,58 @@
 """From a layer of lines to a network."""
 
+import json
 from pathlib import Path
 
 import geopandas as gpd
 import numpy as np
+import pandas as pd
 import shapely
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy.spatial import KDTree
 
 from data_pipelines.atomic import StrPath
 from data_pipelines.errors import InputError
-from data_pipelines.networks.graph import Network, Segments, components
+from data_pipelines.geodesy import Floats
+from data_pipelines.networks.draft import Draft
+from data_pipelines.networks.graph import Indices, Network, Segments, components
+from data_pipelines.networks.spots import Spots
 from data_pipelines.vectors import read_features
 
 # In metres: more than coordinates lose to rounding, and less than any real gap.
 _SAME_VERTEX, _TOUCHING = 0.02, 0.2
+_MOST_KILOMETRES = 100_000
+_UNBUILT = ("proposed", "construction", "abandoned", "platform")
+_NOT_FOR_CARS = ("footway", "path", "steps", "cycleway", "bridleway", "pedestrian", "corridor", "elevator")
+_ROAD_TAGS = ["oneway", "bridge", "tunnel", "layer", "junction", "maxspeed", "lanes", "ref", "access", "surface"]
+
+
+def read_roads(path: StrPath, drivable_only: bool = True) -> gpd.GeoDataFrame:
+    """The features of a vector file, the edges of a network file, or the highways of an OSM extract."""
+    if Path(path).suffix.lower() == ".graphml" and Path(path).is_file():
+        return _read_graphml(path)
+    if Path(path).suffix.lower() not in (".osm", ".pbf"):
+        return read_features(path, "edges")
+    ways = read_features(path, "lines", TAGS_FORMAT="JSON").dropna(subset="highway")
+    ways = ways[~ways["highway"].isin((*_UNBUILT, *(_NOT_FOR_CARS if drivable_only else ())))]
+    tags = pd.DataFrame(
+        [
+            each if isinstance(each, dict) else json.loads(each) if isinstance(each, str) else {}
+            for each in ways["other_tags"]
+        ],
+        ways.index,
+    )
+    return ways[["osm_id", "name", "highway", "geometry"]].join(tags[tags.columns.intersection(_ROAD_TAGS)])
 
 
 def read_lines(path: StrPath) -> gpd.GeoSeries:
-    """The lines of a vector file, the edges of a network file, or the highways of an OSM extract."""
-    if Path(path).suffix.lower() == ".graphml" and Path(path).is_file():
-        return _read_graphml(path)
-    if Path(path).suffix.lower() in (".osm", ".pbf"):
-        return read_features(path, "lines").dropna(subset="highway").geometry
-    return read_features(path, "edges").geometry
+    return read_roads(path).geometry
+
+
+def check_length(lines: NDArray[np.object_], name: object) -> NDArray[np.object_]:
+    """The same lines, which are in metres."""
+    if not shapely.length(lines).sum() <= 1000 * _MOST_KILOMETRES:
+        raise InputError(f"{name}: is past the limit of {_MOST_KILOMETRES:,} km of lines, or its CRS is wrong")
+    return lines
 
 
 def only_lines(geometries: NDArray[np.object_], name: object) -> NDArray[np.object_]:
@@ -36,42 +65,50 @@ def only_lines(geometries: NDArray[np.object_], name: object) -> NDArray[np.obje
     return shapely.force_2d(lines)
 
 
+def clipped(lines: NDArray[np.object_], bounds: ArrayLike) -> NDArray[np.object_]:
+    """The parts of the lines within left, top, right and bottom."""
+    parts = shapely.get_parts(shapely.clip_by_rect(lines, *np.asarray(bounds)))
+    return parts[shapely.length(parts) > 0]
+
+
 def network_of(lines: NDArray[np.object_]) -> Network:
     """Lines in metres meet where they share a vertex, or where one ends on another.
 
     Lines that merely cross stay apart, as a bridge does. A line that is there twice, in either direction, counts once.
     """
     points, owners = shapely.get_coordinates(lines, return_index=True)
-    same = components(len(points), KDTree(points).query_pairs(_SAME_VERTEX, output_type="ndarray"))
+    same = shared_vertices(points)
     pairs = np.sort(np.c_[same[:-1], same[1:]][owners[:-1] == owners[1:]], axis=1).astype(np.int64)
     pairs = np.unique(pairs[pairs[:, 0] != pairs[:, 1]], axis=0)
-    return _with_touches(Segments(points[np.unique(same, return_index=True)[1]], pairs)).network()
+    draft = Draft.of(Segments(points[np.unique(same, return_index=True)[1]], pairs).network())
+    touched = with_touches(draft, np.zeros(len(draft.origins), np.int64))
+    return (draft if touched is draft else touched.merged()).network
 
 
-def _with_touches(segments: Segments) -> Segments:
-    """Each segment on which another line ends is led through that end."""
-    points, pairs = segments.points, segments.pairs
-    tips, links = np.flatnonzero(segments.degrees == 1), shapely.linestrings(points[pairs])
-    tip, link = shapely.STRtree(links).query(shapely.points(points[tips]), "dwithin", _TOUCHING)
-    tip = tips[tip]
-    own = pairs[np.isin(pairs, tips).any(axis=1)]
-    neighbour = np.full(len(points), -1)
-    neighbour[own] = own[:, ::-1]
-    is_other = (pairs[link] != neighbour[tip, None]).all(axis=1) & (pairs[link] != tip[:, None]).all(axis=1)
-    tip, link = tip[is_other], link[is_other]
-    once = np.unique(tip, return_index=True)[1]
-    tip, link = tip[once], link[once]
-
-    along = shapely.line_locate_point(links[link], shapely.points(points[tip]), normalized=True)
-    every = np.arange(len(pairs))
-    owners, vertices = np.r_[every, link, every], np.r_[pairs[:, 0], tip, pairs[:, 1]]
-    order = np.lexsort((np.r_[np.full(len(pairs), -1), along, np.full(len(pairs), 2)], owners))
-    owners, vertices = owners[order], vertices[order]
-    split = np.c_[vertices[:-1], vertices[1:]][owners[:-1] == owners[1:]]
-    return Segments(points, np.unique(np.sort(split, axis=1), axis=0))
+def shared_vertices(points: Floats) -> Indices:
+    """Numbers that are equal for points [P, 2] in the same place."""
+    return components(len(points), KDTree(points).query_pairs(_SAME_VERTEX, output_type="ndarray"))
 
 
-def _read_graphml(path: StrPath) -> gpd.GeoSeries:
+def with_touches(draft: Draft, levels: Indices) -> Draft:
+    """Each dead end that lies on another line of its level [E], or at any line's end, is moved onto it and joined."""
+    network = draft.network
+    tips = np.flatnonzero(network.degrees == 1)
+    points, own = shapely.points(network.nodes[tips]), Spots.at_nodes(network).edges[tips]
+    tip, edge = network.tree.query(points, "dwithin", _TOUCHING)
+    tip, edge = tip[edge != own[tip]], edge[edge != own[tip]]
+    offsets, lengths = shapely.line_locate_point(network.lines[edge], points[tip]), network.lengths[edge]
+    offsets = np.where(offsets < _TOUCHING, 0, np.where(offsets > lengths - _TOUCHING, lengths, offsets))
+    fits = (levels[edge] == levels[own[tip]]) | (offsets == 0) | (offsets == lengths) | (levels[edge] == 0)
+    fits &= network.lengths[own[tip]] > 2 * _TOUCHING
+    chosen = np.flatnonzero(fits)[np.unique(tip[fits], return_index=True)[1]]
+    if not len(chosen):
+        return draft
+    draft, targets = draft.cut(Spots(network, edge[chosen], offsets[chosen]))
+    return draft.fused(np.c_[tips[tip[chosen]], targets])
+
+
+def _read_graphml(path: StrPath) -> gpd.GeoDataFrame:
     import networkx  # slow to import
 
     try:
@@ -83,4 +120,5 @@ def _read_graphml(path: StrPath) -> gpd.GeoSeries:
         shapely.from_wkt(text) if text else shapely.LineString([places[u], places[v]])
         for u, v, text in graph.edges(data="geometry")
     ]
-    return gpd.GeoSeries(lines, crs=graph.graph.get("crs"))
+    table = pd.DataFrame([fields for _, _, fields in graph.edges(data=True)]).drop(columns="geometry", errors="ignore")
+    return gpd.GeoDataFrame(table, geometry=lines, crs=graph.graph.get("crs"))

@@ -6,24 +6,25 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
+import shapely
 from numpy.typing import NDArray
 from skimage.morphology import remove_small_holes, skeletonize
 
 from data_pipelines.grid import Box, Grid, overlap, slices
-from data_pipelines.networks.graph import Indices, Segments
+from data_pipelines.networks.graph import Indices, Network, Segments
 
 _HALO = 128  # pixels of context: bands up to about twice this wide thin the same on both sides of a seam
 _RUN_OUT = 24  # pixels by which the mosaic's edge is repeated, or thinning would draw lines back from it
 _LARGEST_SPECK = 30  # square metres of a hole that is noise and no traffic island
 _SPUR_WIDTHS, _LEAST_SPUR_PIXELS = 1.5, 3
-_SMOOTHING_ROUNDS = 6
+_SMOOTHING_ROUNDS, _SIMPLIFY_PIXELS = 6, 0.5
 
 
 @dataclass(frozen=True)
 class Skeleton:
     """Centre lines in ground metres right of and below the grid's corner, and the mask's mean `width`."""
 
-    segments: Segments
+    network: Network
     width: float
 
 
@@ -39,7 +40,9 @@ def trace(read: Callable[[Box], NDArray[np.bool_]], grid: Grid, windows: Iterabl
     width = area / max(1, len(pixels))
     segments = Segments(np.add(pixels, 0.5), _neighbours(pixels, grid.width))
     segments = _smoothed(_without_spurs(segments, max(_SPUR_WIDTHS * width, _LEAST_SPUR_PIXELS)))
-    return Skeleton(Segments(segments.points * grid.resolution, segments.pairs), width * grid.pixel_size)
+    network = Segments(segments.points * grid.resolution, segments.pairs).network()
+    lines = shapely.simplify(network.lines, _SIMPLIFY_PIXELS * grid.pixel_size)
+    return Skeleton(Network(network.nodes, network.ends, lines), width * grid.pixel_size)
 
 
 def _thin(read: Callable[[Box], NDArray[np.bool_]], grid: Grid, window: Box) -> tuple[Indices, int]:

@@ -34,6 +34,17 @@ class Spots:
         return cls(network, edges, network.lengths[edges] * (ranks + margin) / (counts[edges] - 1 + 2 * margin))
 
     @classmethod
+    def every(cls, network: Network, metres: float) -> Spots:
+        """The middles of even stretches of each edge, about `metres` long but never under a quarter of a metre."""
+        return cls.spread(network, np.ceil(network.lengths / max(metres, 0.25)).astype(int).clip(1), margin=0.5)
+
+    @classmethod
+    def at_nodes(cls, network: Network) -> Spots:
+        """In the nodes' order."""
+        edges, sides = np.divmod(np.unique(network.ends, return_index=True)[1], 2)
+        return cls(network, edges, sides * network.lengths[edges])
+
+    @classmethod
     def nearest(cls, network: Network, points: NDArray[np.object_], reach: float) -> tuple[Spots, Flags]:
         """The nearest spot to each of the `points` that has one within `reach`, and which those points are."""
         found, edges = network.tree.query_nearest(points, max_distance=reach, all_matches=False)
@@ -46,27 +57,41 @@ class Spots:
     def __getitem__(self, which: Indices | Flags | slice) -> Spots:
         return Spots(self.network, self.edges[which], self.offsets[which])
 
-    @cached_property
-    def points(self) -> NDArray[np.object_]:
-        return shapely.line_interpolate_point(self.network.lines[self.edges], self.offsets)
+    def __add__(self, other: Spots) -> Spots:
+        return Spots(self.network, np.r_[self.edges, other.edges], np.r_[self.offsets, other.offsets])
+
+    def moved(self, distances: Floats | float) -> Spots:
+        """Along their edges, as far as the ends."""
+        return Spots(self.network, self.edges, (self.offsets + distances).clip(0, self.network.lengths[self.edges]))
 
     @cached_property
-    def headings(self) -> Floats:
-        """Unit vectors [spots, 2] along the edges."""
-        lines = self.network.lines[self.edges]
-        behind, ahead = (
-            shapely.get_coordinates(shapely.line_interpolate_point(lines, (self.offsets + step).clip(0)))
-            for step in (-0.1, 0.1)
+    def travelled(self) -> Floats:
+        """Where they are in the network's `course`."""
+        _, owners, travelled = self.network.course
+        return travelled[np.searchsorted(owners, self.edges)] + self.offsets
+
+    @cached_property
+    def xy(self) -> Floats:
+        points, _, travelled = self.network.course
+        return (
+            np.column_stack([np.interp(self.travelled, travelled, axis) for axis in points.T])
+            if len(self)
+            else points[:0]
         )
-        return (ahead - behind) / np.linalg.norm(ahead - behind, axis=1, keepdims=True).clip(1e-9)
+
+    @property
+    def points(self) -> NDArray[np.object_]:
+        return shapely.points(self.xy)
+
+    def headings(self, span: float = 0.1) -> Floats:
+        """Unit vectors [spots, 2] along the edges, from `span` behind each spot to as far ahead."""
+        steps = self.moved(span).xy - self.moved(-span).xy
+        return steps / np.linalg.norm(steps, axis=1, keepdims=True).clip(1e-9)
 
     @cached_property
     def segments(self) -> Indices:
         """Numbers that are equal for spots on the same straight part of an edge."""
-        points, owners = shapely.get_coordinates(self.network.lines, return_index=True)
-        steps = np.linalg.norm(np.diff(points, axis=0), axis=1)
-        travelled = np.r_[0, np.cumsum(steps)]
-        return np.searchsorted(travelled, travelled[np.searchsorted(owners, self.edges)] + self.offsets)
+        return np.searchsorted(self.network.course[2], self.travelled)
 
     def batches(self, width: int) -> Iterator[slice]:
         """Slices of these spots that are small enough to measure against `width` targets at once."""

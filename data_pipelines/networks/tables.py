@@ -12,6 +12,8 @@ import shapely
 from data_pipelines.geodesy import line_lengths
 from data_pipelines.networks.graph import Flags, Indices, components
 
+MATCHED, NEW, NOT_SEEN = STATUSES = ("matched", "new", "not seen")
+
 
 @dataclass(frozen=True, eq=False)
 class RoadNetwork:
@@ -29,7 +31,7 @@ class RoadNetwork:
 
     @classmethod
     def of(cls, roads: gpd.GeoDataFrame, ends: Indices, may_be_overpass: Flags) -> RoadNetwork:
-        """From two-way `roads`, whose columns are kept, and their `ends` [E, 2] among the nodes [N] that are marked."""
+        """From `roads` with `oneway` and other columns to keep, their `ends` [E, 2], and a mark for each node."""
         lines, xy = roads.geometry.to_numpy(), np.zeros((len(may_be_overpass), 2))
         for side, index in ((0, 0), (1, -1)):
             xy[ends[:, side]] = shapely.get_coordinates(shapely.get_point(lines, index))
@@ -40,9 +42,10 @@ class RoadNetwork:
             geometry=shapely.points(xy),
             crs=roads.crs,
         )
-        forward = roads.assign(u=ends[:, 0] + 1, v=ends[:, 1] + 1, osmid=np.arange(1, len(roads) + 1), oneway=False)
+        forward = roads.assign(u=ends[:, 0] + 1, v=ends[:, 1] + 1, osmid=np.arange(1, len(roads) + 1))
         forward = forward.assign(reversed=False, length=line_lengths(lines, roads.crs and roads.crs.to_wkt()))
-        backward = forward.assign(u=forward["v"], v=forward["u"], reversed=True, geometry=forward.reverse())
+        both = forward[~forward["oneway"]]
+        backward = both.assign(u=both["v"], v=both["u"], reversed=True, geometry=both.reverse())
         edges = pd.concat([forward, backward]).sort_values(["osmid", "reversed"])
         edges = edges.assign(key=edges.groupby(["u", "v"]).cumcount().to_numpy()).set_index(["u", "v", "key"])
         first = ["osmid", "highway", "oneway", "reversed", "length"]
@@ -58,6 +61,7 @@ class RoadNetwork:
         roads = self.roads.reset_index()
         ends = np.column_stack([self.nodes.index.get_indexer(roads[side]) for side in "uv"])
         pieces = roads["length"].groupby(components(len(self.nodes), ends)[ends[:, 0]]).sum() / 1000
+        statuses = {f"{name.replace(' ', '_')}_km": name for name in STATUSES} if "status" in roads else {}
         return {
             "nodes": len(self.nodes),
             "roads": len(roads),
@@ -67,7 +71,7 @@ class RoadNetwork:
             "inferred_roads": int(roads["inferred"].sum()),
             "inferred_km": float(roads["length"][roads["inferred"]].sum() / 1000),
             "possible_overpasses": int(self.nodes["may_be_overpass"].sum()),
-        }
+        } | {key: float(roads["length"][roads["status"] == name].sum() / 1000) for key, name in statuses.items()}
 
     def in_lonlat(self) -> RoadNetwork:
         nodes = self.nodes.to_crs(4326)

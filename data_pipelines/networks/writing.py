@@ -1,11 +1,20 @@
 """A routable network in each of its file formats."""
 
+import json
+import re
 import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
+from typing import Any
 from xml.etree.ElementTree import Element, SubElement, tostring
 
+import geopandas as gpd
+import numpy as np
+import pandas as pd
 import shapely
+from pandas.api.types import infer_dtype
 
 from data_pipelines.atomic import StrPath, atomic_output
 from data_pipelines.geodesy import wrap
@@ -15,6 +24,8 @@ from data_pipelines.vectors import PARQUET_SUFFIXES, write_features
 LONLAT_SUFFIXES = (".geojson", ".graphml", ".osm")
 SUFFIXES = (".gpkg", *PARQUET_SUFFIXES, *LONLAT_SUFFIXES)
 _MOST_NODES_IN_WAY = 2000  # OpenStreetMap's limit
+_OSM_FLAGS = {"True": "yes", "False": "no"}
+_NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")
 
 
 def write_network(network: RoadNetwork, path: StrPath, overwrite: bool = False) -> None:
@@ -22,7 +33,37 @@ def write_network(network: RoadNetwork, path: StrPath, overwrite: bool = False) 
     with atomic_output(path, overwrite, SUFFIXES) as draft:
         suffix = draft.suffix.lower()
         write = {".gpkg": _geopackage, ".graphml": _graphml, ".osm": _osm_xml}.get(suffix, _edges_only)
-        write(network.in_lonlat() if suffix in LONLAT_SUFFIXES else network, draft)
+        network = network.in_lonlat() if suffix in LONLAT_SUFFIXES else network
+        write(replace(network, edges=_flat(network.edges, _as_tag if suffix == ".osm" else _as_json)), draft)
+
+
+def _flat(edges: gpd.GeoDataFrame, as_text: Callable[[Any], str]) -> gpd.GeoDataFrame:
+    """No format holds lists among single values, as OSMnx makes them, so such a column becomes text."""
+
+    def text(cell: Any) -> str:
+        cell = cell.tolist() if isinstance(cell, np.ndarray) else cell
+        return as_text(cell) if isinstance(cell, list | tuple | set | dict) else str(cell)
+
+    mixed = [
+        name
+        for name in edges
+        if edges[name].dtype == object and infer_dtype(edges[name]).startswith(("mixed", "unknown"))
+    ]
+    return edges.assign(**{name: edges[name].map(text, na_action="ignore") for name in mixed})
+
+
+def _as_json(values: Any) -> str:
+    return json.dumps(list(values) if isinstance(values, set) else values, ensure_ascii=False, default=str)
+
+
+def _as_tag(values: Any) -> str:
+    return ";".join(map(str, values))
+
+
+def _xml_rows(table: pd.DataFrame) -> Iterator[tuple[Any, dict[str, str]]]:
+    """Each row's label, and its filled cells as text that XML can hold."""
+    for label, cells in table.astype(str).to_dict("index").items():
+        yield label, {name: _NOT_XML.sub(" ", cell) for name, cell in cells.items() if isinstance(cell, str)}
 
 
 def _geopackage(network: RoadNetwork, path: Path) -> None:
@@ -44,8 +85,7 @@ def _graphml(network: RoadNetwork, path: Path) -> None:
 
     graph = networkx.MultiDiGraph(crs="epsg:4326", simplified="True")
     graph.add_nodes_from(network.nodes.drop(columns="geometry").astype(str).to_dict("index").items())
-    edges = network.edges.to_wkt(rounding_precision=-1).astype(str).to_dict("index")
-    graph.add_edges_from((*key, fields) for key, fields in edges.items())
+    graph.add_edges_from((*key, fields) for key, fields in _xml_rows(network.edges.to_wkt(rounding_precision=-1)))
     networkx.write_graphml(graph, path)
 
 
@@ -67,13 +107,14 @@ def _osm_xml(network: RoadNetwork, path: Path) -> None:
         for node in network.nodes.itertuples():
             marks = {"may_be_overpass": "yes"} if node.may_be_overpass else {}
             put("node", node.Index, marks, [], lat=node.y, lon=float(wrap(node.x)))
-        for road in network.roads.itertuples():
-            members = [road.Index[0]]
-            for lon, lat in shapely.get_coordinates(road.geometry)[1:-1]:
+        roads = network.roads.round({"confidence": 3})
+        rows = _xml_rows(roads.drop(columns=["osmid", "reversed", "length", "geometry"]))
+        for ((u, v, _), cells), line in zip(rows, roads.geometry, strict=True):
+            members = [u]
+            for lon, lat in shapely.get_coordinates(line)[1:-1]:
                 members.append(next(new_ids))
                 put("node", members[-1], {}, [], lat=lat, lon=float(wrap(lon)))
-            tags = {"highway": road.highway, "oneway": "no", "confidence": f"{road.confidence:.3f}"}
-            ways.append(([*members, road.Index[1]], tags | ({"inferred": "yes"} if road.inferred else {})))
+            ways.append(([*members, v], {name: _OSM_FLAGS.get(cell, cell) for name, cell in cells.items()}))
         for members, tags in ways:
             for start in range(0, len(members) - 1, _MOST_NODES_IN_WAY - 1):
                 put("way", next(way_ids), tags, members[start : start + _MOST_NODES_IN_WAY])

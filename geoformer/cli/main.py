@@ -9,13 +9,13 @@ from typing import NoReturn
 
 from data_pipelines.errors import InputError
 from geoformer import api
-from geoformer.cli.parser import build_parser
+from geoformer.cli.parser import parse_arguments
 from geoformer.cli.printing import as_json, as_text
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command. The exit status is 1 if any input was bad, 2 for bad arguments and 130 after Ctrl-C."""
-    arguments = vars(build_parser().parse_args(argv))
+    arguments = parse_arguments(argv)
     verb, show = arguments.pop("verb"), as_json if arguments.pop("json", False) else as_text
     try:
         result = getattr(api, verb)(**arguments)

@@ -2,9 +2,11 @@
 
 import argparse
 import re
+from collections.abc import Sequence
 from typing import Any, NoReturn
 
 _AREA = "vector file, or west,south,east,north in degrees"
+_DEVICE = "cpu or cuda[:N] (default: a GPU if there is one)"
 _CRS = "for files that have none, as in EPSG:32632"
 
 
@@ -19,8 +21,23 @@ class _Parser(argparse.ArgumentParser):
         self.exit(2, f"{self.prog}: {message}; see {self.prog} --help\n")
 
 
+def parse_arguments(words: Sequence[str] | None) -> dict[str, Any]:
+    """The verb and its arguments. Overrides may stand anywhere, as KEY=VALUE, --KEY=VALUE or --KEY VALUE."""
+    parser = build_parser()
+    arguments, rest = parser.parse_known_args(words)
+    if rest and "overrides" not in arguments:
+        parser.error(f"unrecognized arguments: {' '.join(rest)}")
+    while rest:
+        word = rest.pop(0)
+        takes_next = word.startswith("--") and "=" not in word and rest
+        arguments.overrides.append(word.removeprefix("--") + (f"={rest.pop(0)}" if takes_next else ""))
+    return vars(arguments)
+
+
 def build_parser() -> argparse.ArgumentParser:
-    parser = _Parser(prog="geoformer", description="Find places in overhead imagery, and make road networks.")
+    parser = _Parser(
+        prog="geoformer", description="Find places in overhead imagery, make road networks, and train models."
+    )
     commands = parser.add_subparsers(dest="verb", required=True, metavar="COMMAND")
 
     def verb(name: str, summary: str, plot: str | None = None) -> argparse.ArgumentParser:
@@ -35,7 +52,9 @@ def build_parser() -> argparse.ArgumentParser:
     demo = verb("demo", "index the bundled scenes and draw a few searches")
     demo.add_argument("-o", "--output", metavar="FOLDER", help="default: geoformer-demo")
 
-    info = verb("info", "show what is understood of imagery or an index", plot="the imagery as the model sees it")
+    info = verb(
+        "info", "show what is understood of imagery, an index or a model", plot="the imagery as the model sees it"
+    )
     info.add_argument("source", nargs="+", metavar="FILE")
     _add_reading_options(info)
 
@@ -46,7 +65,7 @@ def build_parser() -> argparse.ArgumentParser:
     index.add_argument("--overlap", type=float, metavar="FRACTION", help="of neighbouring tiles (default: 0.5)")
     index.add_argument("--model", help="OpenCLIP NAME[:TAG], hub id, [NAME:]CHECKPOINT or folder")
     index.add_argument("--area", metavar="POLYGONS", help=_AREA)
-    index.add_argument("--device", help="cpu or cuda[:N] (default: a GPU if there is one)")
+    index.add_argument("--device", help=_DEVICE)
     index.add_argument("--precision", choices=["int8", "bf16", "fp16", "fp32"], help="default: the fastest here")
     _add_reading_options(index)
 
@@ -67,15 +86,33 @@ def build_parser() -> argparse.ArgumentParser:
     export.add_argument("index", metavar="INDEX")
     export.add_argument("-o", "--output", required=True, metavar="FILE.parquet")
 
-    roads = verb("roads", "make a routable network from a road or water mask", plot="the network over the mask")
-    roads.add_argument("--mask", nargs="+", required=True, metavar="RASTER", help="masks or probabilities")
+    roads = verb("roads", "make a routable network from imagery, a mask or lines with gaps", plot="the network")
+    roads.add_argument("scenes", nargs="*", default=None, metavar="SCENE", help="imagery of 2 m or finer")
+    roads.add_argument("--mask", nargs="+", metavar="RASTER", help="masks or probabilities of roads or water")
+    roads.add_argument("--network", metavar="LINES", help="a line layer or OSM extract to complete")
     roads.add_argument("-o", "--output", metavar="FILE", help=".gpkg, .parquet, .geojson, .graphml or .osm")
     roads.add_argument("--threshold", type=float, metavar="PROBABILITY", help="of a road pixel (default: 0.5)")
-    roads.add_argument("--gap", type=float, metavar="METRES", help="the longest gap to close (default: 60)")
+    roads.add_argument("--gap", type=float, metavar="METRES", help="the longest gap to close (default: 100)")
+    roads.add_argument("--topology", choices=["model", "cone"], help="what closes gaps (default: model)")
+    roads.add_argument("--model", action="append", help="a finder or topology model of your own; may be repeated")
     roads.add_argument("--area", metavar="POLYGONS", help=_AREA)
-    roads.add_argument("--resolution", type=float, metavar="METRES", help="of a pixel, for a mask with no CRS")
-    roads.add_argument("--crs", help=_CRS)
-    roads.add_argument("--bands", metavar="N", help="the band that holds the mask, if there are several")
+    roads.add_argument("--device", help=_DEVICE)
+    unplaced = _add_reading_options(roads, has_date=False)
+    unplaced.add_argument("--resolution", type=float, metavar="METRES", help="of a pixel, for a raster with no CRS")
+
+    train = verb("train", "train a model from a YAML config", plot="the loss curves")
+    train.add_argument("config", metavar="CONFIG.yaml")
+    train.add_argument("-o", "--output", required=True, metavar="MODEL", help="the model's folder")
+    train.add_argument("--from", dest="start", metavar="MODEL", help="a folder or bundled name to start from")
+    train.add_argument("--device", help=_DEVICE)
+
+    evaluate = verb("evaluate", "score a model and its baselines on a config's data", plot="the first scenes' errors")
+    evaluate.add_argument("model", metavar="MODEL", help="a folder or a bundled name")
+    evaluate.add_argument("config", metavar="CONFIG.yaml")
+    evaluate.add_argument("--split", choices=["train", "val", "test"], help="default: test")
+    for command in (train, evaluate):
+        command.set_defaults(overrides=[])
+        command.epilog = "Further words override the config, as in training.epochs=3."
 
     score = verb("score", "score a road network against the truth", plot="missed and invented roads")
     score.add_argument("kind", choices=["roads"])
@@ -92,11 +129,13 @@ def metres(text: str) -> list[float]:
     return [float(size) for size in text.split(",")]
 
 
-def _add_reading_options(command: argparse.ArgumentParser) -> None:
+def _add_reading_options(command: argparse.ArgumentParser, has_date: bool = True) -> Any:
     group = command.add_argument_group("what the files do not say")
     group.add_argument("--bands", help="red, green and blue by number (3,2,1), one band, or a name for every band")
     group.add_argument(
         "--sensor", help="sentinel2, landsat5, landsat7, landsat8, landsat9, naip, planetscope or worldview"
     )
     group.add_argument("--crs", help=_CRS)
-    group.add_argument("--date", help="when the scenes were taken, as in 2020-06-30")
+    if has_date:
+        group.add_argument("--date", help="when the scenes were taken, as in 2020-06-30")
+    return group

@@ -5,6 +5,8 @@ from dataclasses import asdict
 from pathlib import PurePosixPath
 from typing import Any
 
+_STATUS_KEYS = ("matched_km", "new_km", "not_seen_km")
+
 
 def as_json(verb: str, result: Any) -> str:
     """One object."""
@@ -14,6 +16,8 @@ def as_json(verb: str, result: Any) -> str:
         fields = {query: _hits_fields(hits) | hits.attrs for query, hits in result.items()}
     elif verb == "roads":
         fields = result.summary() | {"failures": result.failures}
+    elif verb == "evaluate":
+        fields = result
     else:
         fields = {"tiles": result} if verb == "export" else asdict(result)
     return json.dumps(fields, indent=2, default=str)
@@ -29,6 +33,8 @@ def as_text(verb: str, result: Any) -> str:
         return _network_summary(result.summary())
     if verb == "score":
         return "\n".join(f"{name:<27}{value:.3f}" for name, value in asdict(result).items())
+    if verb == "evaluate":
+        return _scores_table(result)
     if verb == "index":
         counts = [_count(result.scenes, "scene") + " indexed"]
         counts += [f"{result.unchanged:,} unchanged"] if result.unchanged else []
@@ -57,13 +63,23 @@ def _hits_table(hits: Any) -> str:
     return "\n".join(lines)
 
 
+def _scores_table(scores: dict[str, dict[str, float]]) -> str:
+    measures, width = dict.fromkeys(name for row in scores.values() for name in row), max(map(len, scores))
+    cells = {"": list(measures)}
+    cells |= {
+        method: [f"{row[name]:.3f}" if name in row else "" for name in measures] for method, row in scores.items()
+    }
+    return "\n".join(f"{method:<{width}}{''.join(f'{cell:>10}' for cell in row)}" for method, row in cells.items())
+
+
 def _network_summary(facts: dict[str, Any]) -> str:
+    statuses = [f"{facts[key]:,.2f} km {key[:-3].replace('_', ' ')}" for key in _STATUS_KEYS if key in facts]
     return (
         f"{facts['length_km']:,.2f} km in {_count(facts['roads'], 'road')} between {_count(facts['nodes'], 'node')}\n"
         f"{_count(facts['components'], 'connected component')}, the largest {facts['largest_component_km']:,.2f} km\n"
         f"{_count(facts['inferred_roads'], 'gap')} closed, {facts['inferred_km']:,.2f} km in all\n"
         f"{_count(facts['possible_overpasses'], 'node')} marked as a possible overpass"
-    )
+    ) + (f"\n{', '.join(statuses)}" if statuses else "")
 
 
 def _count(number: int, noun: str) -> str:

@@ -18,11 +18,12 @@ from data_pipelines.imagery.mosaic import Mosaic, group_mosaics
 from data_pipelines.imagery.opening import Sources, open_scenes
 from data_pipelines.imagery.scene import Band, ReadOptions, Scene
 from data_pipelines.index_store import FORMAT, IndexStore, is_index
+from geoformer.runtime.model_files import ModelFolder, find_model
 
 
 @dataclass(frozen=True)
 class Info:
-    """Plain facts about each mosaic or index, and one line for each input that could not be read."""
+    """Plain facts about each mosaic, index or model, and one line for each input that could not be read."""
 
     items: tuple[dict[str, Any], ...]
     failures: tuple[str, ...] = ()
@@ -44,14 +45,14 @@ def info(
     plot: StrPath | None = None,
     overwrite: bool = False,
 ) -> Info:
-    """What is understood of an index, or of imagery given as `index` takes it. `plot` draws the imagery."""
+    """What is understood of an index, a model, or imagery given as `index` takes it. `plot` draws the imagery."""
     if plot:
         check_output(plot, overwrite, preview.SUFFIXES)
     only = source[0] if isinstance(source, list) and len(source) == 1 else source
-    if isinstance(only, str | PathLike) and is_index(only):
+    if isinstance(only, str | PathLike) and (is_index(only) or find_model(only)):
         if plot:
-            raise InputError(f"{only}: --plot draws imagery, and this is an index")
-        return Info((_describe_index(IndexStore.open(only)),))
+            raise InputError(f"{only}: --plot draws imagery, and this is an index or a model")
+        return Info((_describe_index(IndexStore.open(only)) if is_index(only) else _describe_model(only),))
     scenes, failures = open_scenes(source, ReadOptions.of(bands, sensor, crs, date))
     if not scenes:
         raise InputError.last_of(failures)
@@ -116,6 +117,21 @@ def _describe_index(store: IndexStore) -> dict[str, Any]:
         if len(tiles)
         else None,
         "dates": [date.isoformat() for date in dates if date] or None,
+    }
+
+
+def _describe_model(model: StrPath) -> dict[str, Any]:
+    card = ModelFolder.open(model).card
+    mixers = {"blocks": " + ".join(block["mixer"] for block in card.architecture.get("blocks", ()))}
+    return {
+        "name": str(model),
+        "format": card.format,
+        "task": card.task,
+        "architecture": card.architecture | mixers,
+        "data": card.data,
+        "training": card.training,
+        "scores": {name: round(value, 4) for name, value in card.scores.items()},
+        "credit": card.credit or None,
     }
 
 

@@ -15,6 +15,22 @@ def patchify(pixels: Tensor, size: int) -> Tensor:
     return pixels.unfold(2, size, size).unfold(3, size, size).permute(0, 2, 3, 1, 4, 5).flatten(3).flatten(1, 2)
 
 
+def patch_tokens(
+    features: Tensor, grid: tuple[int, int], spacing: Tensor | float, mask: Tensor | None = None
+) -> TokenSet:
+    """`features` [B, rows x columns, D] of patches `spacing` metres apart, one number or [B]."""
+    rows, columns = grid
+    up, right = (rows - 1) / 2 - torch.arange(rows), torch.arange(columns) - (columns - 1) / 2
+    steps = torch.stack(torch.meshgrid(right, up, indexing="xy"), dim=-1).flatten(0, 1)
+    metres = torch.as_tensor(spacing).cpu().expand(len(features))
+    return TokenSet.of(Kind.PATCH, features, steps * metres[:, None, None], GROUND_AXES, mask, grid)
+
+
+def as_map(tokens: TokenSet) -> Tensor:
+    """The features of a grid of tokens as an image [B, D, rows, columns], without a copy."""
+    return tokens.features.unflatten(1, tokens.grid).movedim(-1, 1)
+
+
 class PatchTokenizer(nn.Module):
     """One token for each patch, placed in metres right of and above the image's centre."""
 
@@ -29,10 +45,6 @@ class PatchTokenizer(nn.Module):
 
         A patch is masked if `valid` [B, H, W] is false for all its pixels.
         """
-        features = self.projection(patchify(pixels, self.size))
-        rows, columns = (side // self.size for side in pixels.shape[-2:])
-        up, right = (rows - 1) / 2 - torch.arange(rows), torch.arange(columns) - (columns - 1) / 2
-        steps = torch.stack(torch.meshgrid(right, up, indexing="xy"), dim=-1).flatten(0, 1)
-        metres = self.size * torch.as_tensor(resolution).cpu().expand(len(pixels))
+        grid = pixels.shape[-2] // self.size, pixels.shape[-1] // self.size
         mask = None if valid is None else patchify(valid[:, None], self.size).any(dim=-1)
-        return TokenSet.of(Kind.PATCH, features, steps * metres[:, None, None], GROUND_AXES, mask, (rows, columns))
+        return patch_tokens(self.projection(patchify(pixels, self.size)), grid, self.size * resolution, mask)

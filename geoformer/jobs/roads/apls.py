@@ -39,6 +39,4 @@ def _control_points(network: Network) -> Spots:
     """Every node, and points at most `_SPACING` apart along the longer edges."""
     lengths = network.lengths
     counts = np.maximum(np.ceil(lengths / _SPACING) - 1, lengths >= _LEAST_SPLIT).astype(int)
-    between = Spots.spread(network, counts, margin=1)
-    edges, sides = np.divmod(np.unique(network.ends, return_index=True)[1], 2)
-    return Spots(network, np.r_[edges, between.edges], np.r_[sides * lengths[edges], between.offsets])
+    return Spots.at_nodes(network) + Spots.spread(network, counts, margin=1)

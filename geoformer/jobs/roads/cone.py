@@ -1,50 +1,33 @@
-"""Closing gaps by a rule of geometry: a dead end runs on to what lies ahead of it."""
+"""The baseline for the topology model: a dead end runs on to what lies in a cone ahead of it."""
 
 import numpy as np
-import shapely
 from scipy.spatial import KDTree
 
-from data_pipelines.networks.graph import Indices, Network, Segments
-from data_pipelines.networks.spots import Spots
+from data_pipelines.networks.draft import Draft
+from data_pipelines.networks.graph import Indices
+from geoformer.jobs.roads.evidence import Evidence
+from geoformer.jobs.roads.links import Links, add_links
+from geoformer.jobs.roads.topology.questions import Vertices
 
-_LEAST_COSINE = np.cos(np.radians(30))
+_REACH, _LEAST_COSINE = 0.6, np.cos(np.radians(30))  # the reach as a share of the gap
 _TIP_PREFERENCE = 2.0  # another dead end wins over a line this many times nearer
 
 
-def cone_links(segments: Segments, network: Network, reach: float, look_back: float) -> Indices:
-    """Pairs [L, 2] of a dead end and the best vertex within `reach` in the cone ahead of it, shortest first.
+class ConeRule:
+    follows_ridges = False
 
-    `network` is that of `segments`. A dead end's heading is that of its last `look_back` metres.
-    """
-    points = segments.points
-    edges, sides = np.nonzero((network.degrees[network.ends] == 1) & (network.lengths[:, None] >= look_back / 3))
-    if not len(edges):
-        return np.zeros((0, 2), np.int64)
-    tips, lengths = network.vertex_of[network.ends[edges, sides]], network.lengths[edges]
-    behind = Spots(network, edges, np.abs(sides * lengths - np.minimum(look_back, lengths)))
-    headings = points[tips] - shapely.get_coordinates(behind.points)
-    headings /= np.linalg.norm(headings, axis=1, keepdims=True).clip(1e-9)
+    def prune(self, draft: Draft, evidence: Evidence, gap: float) -> Draft:
+        return draft
 
-    used = np.flatnonzero(segments.degrees)
-    near = KDTree(points[tips]).sparse_distance_matrix(KDTree(points[used]), reach, output_type="ndarray")
-    tip, target, distance = near["i"], used[near["j"]], near["v"]
-    ahead = ((points[target] - points[tips[tip]]) * headings[tip]).sum(axis=1) > _LEAST_COSINE * distance + 1e-9
-    tip, target, distance = tip[ahead], target[ahead], distance[ahead]
-    order = np.lexsort((distance / np.where(segments.degrees[target] == 1, _TIP_PREFERENCE, 1), tip))
-    best = order[np.unique(tip[order], return_index=True)[1]]
-    best = best[np.argsort(distance[best], kind="stable")]
-    return np.c_[tips[tip[best]], target[best]]
-
-
-def uncrossed(segments: Segments, network: Network, links: Indices) -> Indices:
-    """The `links`, in order, that cross no line and no earlier link, and whose dead end is still loose."""
-    lines = shapely.linestrings(segments.points[links])
-    is_blocked = np.zeros(len(links), bool)
-    is_blocked[network.tree.query(lines, "crosses")[0]] = True
-    tree, joined, kept = shapely.STRtree(lines), set[int](), []
-    for at, (tip, target) in enumerate(links.tolist()):
-        if not is_blocked[at] and tip not in joined:
-            kept.append(at)
-            joined.update((tip, target))
-            is_blocked[tree.query(lines[at], "crosses")] = True
-    return links[kept]
+    def bridge(self, draft: Draft, evidence: Evidence, gap: float, levels: Indices | None = None) -> Draft:
+        vertices = Vertices(draft.network, unit=gap / 400)
+        xy, tips = vertices.spots.xy, np.flatnonzero(draft.network.degrees == 1)
+        headings = Vertices(draft.network, unit=gap / 100).headings[tips]
+        near = KDTree(xy[tips]).sparse_distance_matrix(KDTree(xy), _REACH * gap, output_type="ndarray")
+        tip, target, distance = near["i"], near["j"], near["v"]
+        is_ahead = ((xy[target] - xy[tips[tip]]) * headings[tip]).sum(axis=1) > _LEAST_COSINE * distance + 1e-9
+        tip, target, distance = tip[is_ahead], target[is_ahead], distance[is_ahead]
+        order = np.lexsort((distance / np.where(vertices.degrees[target] == 1, _TIP_PREFERENCE, 1), tip))
+        best = order[np.unique(tip[order], return_index=True)[1]]
+        links = Links(tips[tip[best]], vertices.spots[target[best]], 1 - distance[best] / gap)
+        return add_links(draft, links, evidence, levels)[0]

@@ -1,105 +1,154 @@
 """The `roads` verb."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from os import PathLike
 from pathlib import Path
-
-import numpy as np
-import pandas as pd
 
 from data_pipelines.area import Area, AreaLike
 from data_pipelines.atomic import StrPath, check_output
 from data_pipelines.errors import InputError
 from data_pipelines.imagery import preview
+from data_pipelines.imagery.maps import Maps
 from data_pipelines.imagery.mosaic import Mosaic
 from data_pipelines.imagery.opening import Sources
-from data_pipelines.imagery.probability import ProbabilityReader, open_masks
 from data_pipelines.imagery.scene import ReadOptions
 from data_pipelines.networks import writing
+from data_pipelines.networks.draft import Draft
+from data_pipelines.networks.given import GivenNetwork, Lines, read_network
 from data_pipelines.networks.tables import RoadNetwork
+from data_pipelines.workspace import workspace
+from geoformer.jobs.roads.completing import DEFAULT_GAP, Roads, Topology, complete
+from geoformer.jobs.roads.cone import ConeRule
+from geoformer.jobs.roads.conflating import statuses, with_new_roads
+from geoformer.jobs.roads.evidence import Evidence, mask_maps
+from geoformer.jobs.roads.inputs import Rasters, check_unplaced
+from geoformer.jobs.roads.models import Models
 from geoformer.jobs.roads.plot import plot_network
-from geoformer.jobs.roads.tracing import Traced, trace_roads
-from geoformer.runtime.progress import progress_bar
+from geoformer.jobs.roads.results import as_tables
 
-_MOST_GAP_PIXELS = 1000
+_MOST_GAP = 20_000
 
 
 def roads(
-    *,
-    mask: Sources,
+    scenes: Sources | None = None,
     output: StrPath | None = None,
+    *,
+    mask: Sources | None = None,
+    network: Lines | None = None,
     threshold: float = 0.5,
-    gap: float = 60.0,
+    gap: float | None = None,
+    topology: str = "model",
+    model: StrPath | Sequence[StrPath] = (),
     resolution: float | None = None,
     crs: str | None = None,
-    bands: str | int | None = None,
+    bands: str | int | Sequence[int | str] | None = None,
+    sensor: str | None = None,
     area: AreaLike | None = None,
+    device: str | None = None,
     plot: StrPath | None = None,
     overwrite: bool = False,
     progress: bool = True,
 ) -> RoadNetwork:
-    """The routable network in masks or probability rasters of roads or rivers.
+    """A routable network from imagery, from masks, from lines with gaps, or from any of these together.
 
     Args:
-        mask: files, folders, globs, archives or URLs. Adjacent ones give one network.
-        output: a .gpkg, .parquet, .geojson, .graphml or .osm file.
+        scenes: imagery of 2 m or finer, as files, folders, globs, archives or URLs. Adjacent ones give one network.
+        output: a .gpkg, .parquet, .geojson, .graphml or .osm file. After a kill, the same call goes on.
+        mask: masks or probabilities of roads or water. Imagery then only helps to judge their gaps.
+        network: lines to keep and complete. With rasters, each edge gets a `status`.
         threshold: the probability above which a pixel is road.
-        gap: the longest gap to close, in metres.
-        resolution: metres a pixel, for masks with no CRS. Their origin is their lower left corner.
-        crs, bands: what the files do not say themselves; see docs/imagery.md.
+        gap: the longest gap to close, in metres: 100, or 20 pixels of a coarse mask. 0 only thins the mask.
+        topology: "model", or "cone" for a plain rule of geometry.
+        model: folders from `train` that take the place of the bundled finder or topology model.
+        resolution: metres a pixel, for a raster with no CRS. Its origin is its lower left corner.
+        crs, bands, sensor: what the files do not say themselves; see docs/imagery.md.
         area: keep only roads in it.
 
     Raises:
-        InputError: if no mask can be read. If only some cannot, they are logged and listed in the result.
+        InputError: if nothing of one kind of input can be used. Files that fail among others are logged, and listed
+            in the result.
     """
-    if not 0 < threshold < 1:
-        raise InputError(f"--threshold is a probability between 0 and 1, not {threshold:g}")
+    if not scenes and not mask and network is None:
+        raise InputError("give imagery, --mask or --network")
+    _check_settings(threshold, gap, topology)
     for path, suffixes in ((output, writing.SUFFIXES), (plot, preview.SUFFIXES)):
         if path:
             check_output(path, overwrite, suffixes)
     region = None if area is None else Area.parse(area)
-    options = ReadOptions.of(None if bands is None else str(bands), None, crs, None, resolution)
-    mosaics, failures = open_masks(mask, options)
-    for mosaic in mosaics:
-        _check(mosaic, len(mosaics), gap, output, region)
+    options = ReadOptions.of(str(bands) if isinstance(bands, int) else bands, sensor, crs, None, resolution)
+    models = Models.open([model] if isinstance(model, str | PathLike) else model, device)
+    rasters = Rasters.open(scenes, mask, options, models.resolution)
+    rasters.check(models.resolution)
+    given = None if network is None else read_network(network, options, rasters.crs, region)
+    backdrops = rasters.images or rasters.masks or [given.frame]  # type: ignore[union-attr]
+    if not (given.frame.crs if given else rasters.crs):
+        check_unplaced(
+            backdrops[0].scenes[0].name if isinstance(backdrops[0], Mosaic) else "the network", output, region
+        )
+    decider = None if gap == 0 else ConeRule() if topology == "cone" else models.topology
 
-    traced = {}
-    for mosaic in mosaics:
+    job = repr((rasters.images, models.finder_folder.version, region and (region.shape.wkb, region.crs)))
+    with workspace(output, job) as folder:
+        failures = list(rasters.failures)
+        imagery = _each(
+            rasters.images,
+            lambda each, path: models.finder.map(each, path, region, progress),
+            folder / "found",
+            failures,
+        )
+        masks = _each(rasters.masks, mask_maps, folder / "mask", failures)
+        InputError.log(failures)
+        parts = [
+            complete(
+                Evidence(maps.grid, [maps], imagery if masks else [maps]), decider, threshold, gap, region, progress
+            )
+            for maps in masks or imagery
+        ]
+        if given:
+            result = _completed(given, parts, Evidence(given.frame, masks, imagery), decider, gap or DEFAULT_GAP)
+        else:
+            result = as_tables(parts, rasters.crs or "")
+        result = replace(result, failures=tuple(map(str, failures)))
+        if plot:
+            plot_network(result, backdrops, plot, overwrite)
+        if output:
+            writing.write_network(result, output, overwrite)
+    return result
+
+
+def _check_settings(threshold: float, gap: float | None, topology: str) -> None:
+    if not 0 < threshold < 1:
+        raise InputError(f"--threshold is a probability between 0 and 1, not {threshold:g}")
+    if gap is not None and not 0 <= gap <= _MOST_GAP:
+        raise InputError(f"--gap is from 0 to {_MOST_GAP:,} metres, not {gap:g}")
+    if topology not in ("model", "cone"):
+        raise InputError(f"--topology is model or cone, not {topology!r}")
+
+
+def _each(
+    mosaics: Sequence[Mosaic], work: Callable[[Mosaic, Path], Maps], stem: Path, failures: list[InputError]
+) -> list[Maps]:
+    """The maps of the mosaics that can be read. The others add to `failures`, unless none is left."""
+    found = []
+    for number, mosaic in enumerate(mosaics):
         try:
-            with (
-                ProbabilityReader(mosaic) as reader,
-                progress_bar("Tracing", len(reader.windows()), progress) as advance,
-            ):
-                traced[mosaic] = trace_roads(reader, threshold, gap, region, advance)
+            found.append(work(mosaic, Path(f"{stem}{number}.maps")))
         except InputError as error:
             failures.append(error)
-    if not traced:
+    if mosaics and not found:
         raise InputError.last_of(failures)
-    InputError.log(failures)
-    network = replace(_joined(list(traced.values())), failures=tuple(map(str, failures)))
-    if plot:
-        plot_network(network, list(traced), plot, overwrite)
-    if output:
-        writing.write_network(network, output, overwrite)
-    return network
+    return found
 
 
-def _check(mosaic: Mosaic, mosaics: int, gap: float, output: StrPath | None, area: Area | None) -> None:
-    name = mosaic.scenes[0].name
-    if not 0 <= gap <= _MOST_GAP_PIXELS * max(1, mosaic.grid.pixel_size):
-        raise InputError(f"--gap is from 0 to {_MOST_GAP_PIXELS:,} metres or pixels, not {gap:g}")
-    if mosaic.grid.crs:
-        return
-    if mosaics > 1 or len(mosaic.scenes) > 1:
-        raise InputError(f"{name}: has no CRS, so it cannot be placed beside other masks; give it alone")
-    if area or (output and Path(output).suffix.lower() in writing.LONLAT_SUFFIXES):
-        raise InputError(f"{name}: has no CRS and so no longitudes; leave out --area, and write .gpkg or .parquet")
-
-
-def _joined(parts: list[Traced]) -> RoadNetwork:
-    """In the first part's CRS."""
-    crs = parts[0].roads.crs
-    lines = pd.concat([part.roads.to_crs(crs) if crs else part.roads for part in parts], ignore_index=True)
-    firsts = np.cumsum([0, *(len(part.is_crossing) for part in parts[:-1])])
-    ends = np.concatenate([part.ends + first for part, first in zip(parts, firsts, strict=True)])
-    # Pixels do not tell a road's class, and this is the class that every router takes for a minor road.
-    return RoadNetwork.of(lines.assign(highway="unclassified"), ends, np.concatenate([p.is_crossing for p in parts]))
+def _completed(
+    given: GivenNetwork, parts: Sequence[Roads], evidence: Evidence, topology: Topology | None, gap: float
+) -> RoadNetwork:
+    draft, found = given.draft, None
+    if parts:
+        found = Draft.concat([part.draft.moved(part.frame, given.frame) for part in parts])
+        draft = with_new_roads(draft, given.levels, found)
+    if topology:
+        draft = topology.bridge(draft, evidence, gap, given.levels)
+    whole = Roads(draft, given.frame, parts[0].width if parts else 0)
+    return as_tables([whole], given.frame.crs, given.table, found and statuses(draft, found, evidence))

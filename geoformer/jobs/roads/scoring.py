@@ -3,31 +3,27 @@
 from dataclasses import dataclass
 from os import PathLike
 from statistics import harmonic_mean
-from typing import TypeAlias
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
 import shapely
-from numpy.typing import NDArray
 
 from data_pipelines.atomic import StrPath, check_output
 from data_pipelines.errors import InputError
 from data_pipelines.geodesy import WGS84, local_crs
 from data_pipelines.imagery import preview
 from data_pipelines.imagery.files import is_image
-from data_pipelines.imagery.probability import ProbabilityReader, open_masks
+from data_pipelines.imagery.probability import open_masks
 from data_pipelines.imagery.scene import ReadOptions
-from data_pipelines.networks.lines import network_of, only_lines, read_lines
+from data_pipelines.networks.given import Lines
+from data_pipelines.networks.graph import Network
+from data_pipelines.networks.layers import RoadLayer
+from data_pipelines.networks.lines import check_length, network_of, only_lines, read_lines
 from data_pipelines.networks.tables import RoadNetwork
 from geoformer.jobs.roads.apls import path_similarity
 from geoformer.jobs.roads.plot import plot_comparison
 from geoformer.jobs.roads.topo import topo
-from geoformer.jobs.roads.tracing import trace_roads
-
-Roads: TypeAlias = StrPath | gpd.GeoDataFrame | gpd.GeoSeries | RoadNetwork
-
-_MOST_KILOMETRES = 100_000
 
 
 @dataclass(frozen=True)
@@ -45,8 +41,8 @@ class RoadScores:
 
 
 def score_roads(
-    truth: Roads,
-    candidate: Roads,
+    truth: Lines,
+    candidate: Lines,
     *,
     planar: bool = False,
     resolution: float | None = None,
@@ -74,19 +70,25 @@ def score_roads(
         layers = _in_metres([_in_lonlat(layer, name) for layer, name in zip(layers, names, strict=True)])
     elif not planar and resolution is None:
         raise InputError(f"{names[0]}: has no CRS; pass --planar if the coordinates of both inputs are metres")
-    first, second = (network_of(_bounded(layer.to_numpy(), name)) for layer, name in zip(layers, names, strict=True))
-
-    there, back = path_similarity(first, second), path_similarity(second, first)
-    precision, recall = topo(first, second, radius)
-    apls, f1 = float(harmonic_mean([there, back])), float(harmonic_mean([precision, recall]))
-    truth_km, candidate_km = (float(network.lengths.sum() / 1000) for network in (first, second))
-    scores = RoadScores(apls, there, back, precision, recall, f1, truth_km, candidate_km)
+    first, second = (
+        network_of(check_length(layer.to_numpy(), name)) for layer, name in zip(layers, names, strict=True)
+    )
+    scores = compare(first, second, radius)
     if plot:
         plot_comparison(first, second, f"APLS {scores.apls:.3f}, TOPO F1 {scores.topo_f1:.3f}", plot, overwrite)
     return scores
 
 
-def _lines(source: Roads, name: object, options: ReadOptions) -> gpd.GeoSeries:
+def compare(first: Network, second: Network, radius: float = 300.0) -> RoadScores:
+    """The truth and a candidate, in one frame of metres."""
+    there, back = path_similarity(first, second), path_similarity(second, first)
+    precision, recall = topo(first, second, radius)
+    apls, f1 = float(harmonic_mean([there, back])), float(harmonic_mean([precision, recall]))
+    truth_km, candidate_km = (float(network.lengths.sum() / 1000) for network in (first, second))
+    return RoadScores(apls, there, back, precision, recall, f1, truth_km, candidate_km)
+
+
+def _lines(source: Lines, name: object, options: ReadOptions) -> gpd.GeoSeries:
     if isinstance(source, RoadNetwork):
         layer = source.roads.geometry
     elif not isinstance(source, str | PathLike):
@@ -101,10 +103,7 @@ def _centre_lines(path: StrPath, options: ReadOptions) -> gpd.GeoSeries:
     mosaics, failures = open_masks(path, options)
     if failures:
         raise failures[0]
-    parts = []
-    for mosaic in mosaics:
-        with ProbabilityReader(mosaic) as reader:
-            parts.append(trace_roads(reader, threshold=0.5, gap=0).roads.geometry)
+    parts = [RoadLayer.of_mask(mosaic).lines for mosaic in mosaics]
     return pd.concat([part.to_crs(parts[0].crs) if part.crs else part for part in parts])
 
 
@@ -125,9 +124,3 @@ def _in_metres(layers: list[gpd.GeoSeries]) -> list[gpd.GeoSeries]:
         return layers
     frame = local_crs(*shapely.get_coordinates(shown.to_numpy()).T)
     return [layer.to_crs(frame) for layer in layers]
-
-
-def _bounded(lines: NDArray[np.object_], name: object) -> NDArray[np.object_]:
-    if not shapely.length(lines).sum() <= 1000 * _MOST_KILOMETRES:
-        raise InputError(f"{name}: is past the limit of {_MOST_KILOMETRES:,} km of lines, or its CRS is wrong")
-    return lines

@@ -76,7 +76,7 @@ def _close_pairs(first: Spots, second: Spots, least_cosine: float) -> tuple[Indi
     trees = [KDTree(shapely.get_coordinates(spots.points)) for spots in (first, second)]
     pairs = trees[0].sparse_distance_matrix(trees[1], _MATCH, output_type="ndarray")
     near, inverse = np.unique(pairs["j"], return_inverse=True)
-    pairs = pairs[np.abs((first.headings[pairs["i"]] * second[near].headings[inverse]).sum(axis=1)) > least_cosine]
+    pairs = pairs[np.abs((first.headings()[pairs["i"]] * second[near].headings()[inverse]).sum(axis=1)) > least_cosine]
     return pairs["i"], pairs["j"], pairs["v"]
 
 

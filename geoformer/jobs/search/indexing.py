@@ -163,6 +163,5 @@ def index(
 
 
 def _replace_index(old: Path, new: Path) -> None:
-    with staged(old) as draft:
+    with staged(old, replaces_folder=True) as draft:
         new.rename(draft)
-        old.rename(draft.with_name(f"old-{old.name}"))

@@ -8,6 +8,7 @@ import pytest
 import shapely
 from affine import Affine
 from PIL import Image
+from scipy import ndimage
 
 import geoformer
 from geoformer import InputError
@@ -113,13 +114,28 @@ def test_windows_and_adjacent_files_leave_no_seam(roads, tmp_path):
     assert in_pixels(geoformer.roads(mask=tmp_path / "parts"), across_windows).equals_exact(whole, 0.01)
 
 
+def test_a_faint_stretch_is_followed_round_its_bend_and_a_faint_spur_is_dropped(roads):
+    bend = shapely.LineString([(0, 100), (150, 100), (170, 130), (200, 130), (220, 100), (400, 100)])
+    chances = draw([bend]) * np.float32(0.95)
+    chances[0, :, 155:215] *= 0.35
+    chances = np.maximum(chances, draw([shapely.LineString([(60, 100), (64, 135)])], width=5) * np.float32(0.2))
+    network = roads(ndimage.gaussian_filter(chances, (0, 1.5, 1.5)))
+    assert network.roads["inferred"].sum() == 1 and shapely.hausdorff_distance(in_pixels(network), bend) < 4
+
+
+def test_the_cone_rule_closes_a_gap_too(roads):
+    pixels = MASK.copy()
+    pixels[0, 130:160, 90:110] = 0
+    assert roads(pixels, topology="cone").summary()["inferred_km"] == pytest.approx(0.036, abs=0.004)
+
+
 def test_a_gap_is_closed_and_marked_but_not_through_nodata(roads):
     pixels = MASK.copy()
     pixels[0, 130:160, 90:110] = 0
     network = roads(pixels)
     (link,) = network.roads[network.roads["inferred"]].itertuples()
     assert link.geometry.distance(shapely.Point(PLACE @ (100, 145))) < 2
-    assert link.confidence < 0.5 < network.roads[~network.roads["inferred"]]["confidence"].min()
+    assert 0.5 < link.confidence < network.roads[~network.roads["inferred"]]["confidence"].min()
     assert (network.summary()["components"], roads(pixels, gap=0).summary()["components"]) == (2, 3)
     pixels[0, 130:160] = 255
     assert roads(pixels, profile={"nodata": 255}).summary()["components"] == 3

@@ -1,0 +1,1 @@
+"""The model that finds road pixels and junctions in imagery."""

@@ -1,0 +1,1 @@
+"""The model that decides where a dead end leads."""

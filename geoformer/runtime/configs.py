@@ -1,0 +1,77 @@
+"""YAML configs. They hold plain values only, so reading one never imports or runs anything."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, TypeAlias, TypeVar
+
+import yaml
+from pydantic import BeforeValidator, TypeAdapter, ValidationError
+
+from data_pipelines.atomic import StrPath
+from data_pipelines.errors import InputError
+
+Config: TypeAlias = StrPath | Mapping[str, Any]
+Overrides: TypeAlias = Sequence[str] | Mapping[str, Any]
+_Settings = TypeVar("_Settings")
+
+
+def _paths(value: Any) -> list[str]:
+    paths = value if isinstance(value, list | tuple) else [] if value is None else [value]
+    return [os.path.expandvars(str(path)) for path in paths]
+
+
+Paths = Annotated[list[str], BeforeValidator(_paths)]
+"""One path, glob or URL, or a list of them, in which $NAME stands for an environment variable."""
+
+
+@dataclass(frozen=True)
+class RawConfig:
+    """A config's `fields` before they are checked, and its `name` for messages."""
+
+    name: str
+    fields: dict[str, Any]
+
+    @classmethod
+    def read(cls, source: Config, overrides: Overrides = ()) -> "RawConfig":
+        """`overrides` are words such as `training.epochs=3`, or a mapping with such dotted keys."""
+        name = "the config" if isinstance(source, Mapping) else str(source)
+        fields = dict(source) if isinstance(source, Mapping) else _load(Path(source).read_bytes(), name)
+        if not isinstance(fields, dict):
+            raise InputError(f"{name}: not a config; it needs task and data, as in docs/training.md")
+        for key, value in overrides.items() if isinstance(overrides, Mapping) else map(_override, overrides):
+            fields = _with(fields, key.split("."), value)
+        return cls(name, fields)
+
+
+def checked(kind: type[_Settings], fields: object, name: str) -> _Settings:
+    """The dataclass `kind` from plain values, or one line on the first that does not fit."""
+    try:
+        return TypeAdapter(kind).validate_python(fields, extra="forbid")
+    except ValidationError as error:
+        first = error.errors()[0]
+        is_unknown = first["type"] in ("unexpected_keyword_argument", "extra_forbidden")
+        cause = "is not a setting" if is_unknown else first["msg"].removeprefix("Value error, ")
+        raise InputError(f"{name}: {'.'.join(map(str, first['loc'])) or 'as a whole'}: {cause}") from error
+
+
+def _load(text: str | bytes, name: str) -> Any:
+    try:
+        return yaml.safe_load(text)
+    except yaml.YAMLError as error:
+        raise InputError(f"{name}: not readable YAML ({error})") from error
+
+
+def _override(word: str) -> tuple[str, Any]:
+    key, equals, value = word.partition("=")
+    if not equals:
+        raise InputError(f"{word}: an override is KEY=VALUE, as in training.epochs=3")
+    return key, _load(value, word)
+
+
+def _with(fields: object, keys: Sequence[str], value: Any) -> Any:
+    if not keys:
+        return value
+    section = fields if isinstance(fields, Mapping) else {}
+    return {**section, keys[0]: _with(section.get(keys[0]), keys[1:], value)}

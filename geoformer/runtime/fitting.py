@@ -1,0 +1,127 @@
+"""The Lightning loop that every task shares."""
+
+import logging
+import math
+import warnings
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+import lightning
+import numpy as np
+import torch
+from lightning.pytorch.plugins.environments import LightningEnvironment
+from rich.console import Console
+from torch import Tensor
+
+from data_pipelines.atomic import staged
+from data_pipelines.errors import InputError
+from geoformer.runtime.hardware import float_precision
+from geoformer.runtime.progress import progress_bar
+from geoformer.runtime.tasks import Batch, Examples, Schedule
+
+_WARM_UP, _COOL_DOWN = 0.03, 0.6  # shares of all steps
+_PRECISIONS: dict[str, Any] = {"bf16": "bf16-mixed", "fp16": "16-mixed", "fp32": "32-true"}
+
+
+class Fit(lightning.LightningModule):
+    """After `run`, `history` has each epoch's mean losses and `best` the weights of the least validation loss."""
+
+    def __init__(self, network: Any, examples: Examples, schedule: Schedule, checkpoint: Path, progress: bool) -> None:
+        super().__init__()
+        self.network, self.examples, self.schedule = network, examples, schedule
+        self.checkpoint, self.progress = checkpoint, progress
+        self.history: list[dict[str, float]] = []
+        self.best: dict[str, Tensor] = {}
+        self._values: dict[str, list[float]] = {}
+        self._advance: Callable[[int], None] = lambda done: None
+
+    def run(self, device: torch.device) -> None:
+        """From the checkpoint, if there is one."""
+        logging.getLogger("lightning.pytorch").setLevel(logging.ERROR)
+        total = self.schedule.epochs * self.schedule.steps
+        with warnings.catch_warnings(), progress_bar("Training", total, self.progress) as self._advance:
+            warnings.filterwarnings("ignore", module="lightning")
+            trainer = lightning.Trainer(
+                accelerator=device.type,
+                devices=1 if device.type == "cpu" else [device.index or 0],
+                precision=_PRECISIONS[float_precision(device)],
+                plugins=LightningEnvironment(),
+                max_epochs=self.schedule.epochs,
+                limit_train_batches=self.schedule.steps,
+                reload_dataloaders_every_n_epochs=1,
+                gradient_clip_val=1.0,
+                num_sanity_val_steps=0,
+                logger=False,
+                enable_checkpointing=False,
+                enable_progress_bar=False,
+                enable_model_summary=False,
+            )
+            try:
+                trainer.fit(self, ckpt_path=self.checkpoint if self.checkpoint.exists() else None, weights_only=True)
+            except SystemExit:  # Lightning's answer to Ctrl-C would end a notebook's kernel
+                raise KeyboardInterrupt from None
+
+    def train_dataloader(self) -> Iterable[int]:
+        return range(self.schedule.steps)
+
+    def val_dataloader(self) -> Iterable[Batch]:
+        return _Repeatable(self.examples.validation)
+
+    def training_step(self, step: int) -> Tensor:
+        random = np.random.default_rng([self.schedule.seed, len(self.history), step])
+        with torch.autocast(self.device.type, enabled=False):
+            batch = self.examples.batch(self.schedule.batch_size, random)
+        self._advance(1)
+        return self._losses("train", {name: values.to(self.device) for name, values in batch.items()})
+
+    def validation_step(self, batch: Batch) -> None:
+        self._losses("val", batch)
+
+    def _losses(self, split: str, batch: Batch) -> Tensor:
+        losses = self.network.losses(batch)
+        for name, value in losses.items():
+            self._values.setdefault(f"{split}_{name}", []).append(value.item())
+        return losses["loss"]
+
+    def on_train_epoch_end(self) -> None:
+        means = {name: float(np.mean(values)) for name, values in self._values.items()}
+        self._values.clear()
+        if not all(map(math.isfinite, means.values())):
+            raise InputError("training diverged; lower training.learning_rate")
+        if all(means["val_loss"] < earlier["val_loss"] for earlier in self.history):
+            self.best = {name: each.cpu().contiguous().clone() for name, each in self.network.state_dict().items()}
+        self.history.append(means)
+        with staged(self.checkpoint) as draft:
+            self.trainer.save_checkpoint(draft, weights_only=False)
+        if self.progress:
+            figures = "  ".join(f"{name} {value:.4f}" for name, value in means.items())
+            Console(stderr=True, soft_wrap=True).print(f"epoch {len(self.history)}/{self.schedule.epochs}  {figures}")
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        checkpoint |= {"history": self.history, "best": self.best}
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        self.history, self.best = checkpoint["history"], checkpoint["best"]
+        self._advance(len(self.history) * self.schedule.steps)
+
+    def configure_optimizers(self) -> Any:
+        """AdamW, with a rate that rises, holds and falls in straight lines. Biases and norms do not decay."""
+        groups = [
+            {"params": [each for each in self.parameters() if (each.ndim > 1) == decays], "weight_decay": decay}
+            for decays, decay in ((True, self.schedule.weight_decay), (False, 0.0))
+        ]
+        optimizer = torch.optim.AdamW(groups, self.schedule.learning_rate, foreach=True)
+        total = self.schedule.epochs * self.schedule.steps
+        rate = torch.optim.lr_scheduler.LambdaLR(
+            optimizer, lambda step: min((step + 1) / (_WARM_UP * total), 1, (total - step) / (_COOL_DOWN * total))
+        )
+        return {"optimizer": optimizer, "lr_scheduler": {"scheduler": rate, "interval": "step"}}
+
+
+class _Repeatable:
+    def __init__(self, start: Callable[[], Iterable[Batch]]) -> None:
+        self.start = start
+
+    def __iter__(self) -> Any:
+        return iter(self.start())

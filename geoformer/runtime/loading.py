@@ -1,0 +1,39 @@
+"""From a model folder to a network, and from that to its fastest form."""
+
+from collections.abc import Callable
+from itertools import pairwise
+from typing import TypeVar
+
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file
+from torch import nn
+from torch.nn.utils import fuse_conv_bn_eval
+
+from data_pipelines.errors import InputError
+from geoformer.runtime.configs import checked
+from geoformer.runtime.model_files import CARD, WEIGHTS, ModelFolder
+
+_Config = TypeVar("_Config")
+_Network = TypeVar("_Network", bound=nn.Module)
+
+
+def load_network(folder: ModelFolder, config: type[_Config], build: Callable[[_Config], _Network]) -> _Network:
+    """In float32 on the CPU, ready to evaluate."""
+    architecture = checked(config, folder.card.architecture, str(folder.path / CARD))
+    try:
+        network = build(architecture)
+        network.load_state_dict(load_file(folder.path / WEIGHTS))
+    except (ValueError, RuntimeError, SafetensorError) as error:
+        raise InputError(f"{folder.path}: a damaged model ({str(error)[:200]})") from error
+    return network.eval()
+
+
+def speed_up(network: _Network, device: torch.device, dtype: torch.dtype) -> _Network:
+    """For inference only. Each batch norm that is declared right after a convolution is folded into it."""
+    for module in list(network.modules()):
+        for (first, convolution), (second, norm) in pairwise(list(module.named_children())):
+            if type(convolution) is nn.Conv2d and type(norm) is nn.BatchNorm2d:
+                setattr(module, first, fuse_conv_bn_eval(convolution, norm))
+                setattr(module, second, nn.Identity())
+    return network.requires_grad_(False).to(device, dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]

@@ -1,0 +1,123 @@
+"""From a config to a model folder, and from both to scores."""
+
+import shutil
+from contextlib import nullcontext
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors.torch import save_file
+
+from data_pipelines.atomic import StrPath, check_output, staged
+from data_pipelines.errors import InputError
+from data_pipelines.imagery import preview
+from data_pipelines.workspace import workspace
+from geoformer.runtime.configs import RawConfig
+from geoformer.runtime.hardware import choose_device
+from geoformer.runtime.loading import load_network
+from geoformer.runtime.model_files import CURVES, WEIGHTS, Card, ModelFolder, check_model_output
+from geoformer.runtime.tasks import Scores, Task
+
+
+@dataclass(frozen=True)
+class TrainedModel:
+    """The model's folder, the epoch that it is from, and that epoch's losses."""
+
+    path: Path
+    best_epoch: int
+    scores: dict[str, float]
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+    def __str__(self) -> str:
+        figures = ", ".join(f"{name} {value:.4f}" for name, value in self.scores.items())
+        return f"{self.path}: the weights of epoch {self.best_epoch}; {figures}"
+
+
+def _open_model(model: StrPath, config: RawConfig) -> ModelFolder:
+    """A model of the config's task."""
+    folder = ModelFolder.open(model)
+    if folder.card.task != config.fields["task"]:
+        raise InputError(f"{model}: is a {folder.card.task} model, and {config.name} is for {config.fields['task']}")
+    return folder
+
+
+def evaluate_task(
+    task: Task[Any, Any], config: RawConfig, model: StrPath, split: str, plot: StrPath | None, overwrite: bool
+) -> Scores:
+    """See `geoformer.api.evaluate`."""
+    if plot:
+        check_output(plot, overwrite, preview.SUFFIXES)
+    folder, data = _open_model(model, config), task.settings(config).data
+    with preview.saved_figure(plot, (14, 14), overwrite) if plot else nullcontext() as figure:
+        return task.evaluate(folder, data, split, figure)
+
+
+def train_task(
+    task: Task[Any, Any],
+    config: RawConfig,
+    output: Path,
+    start: StrPath | None,
+    device: str | None,
+    plot: StrPath | None,
+    overwrite: bool,
+    progress: bool,
+) -> TrainedModel:
+    """See `geoformer.api.train`."""
+    check_model_output(output, overwrite)
+    if plot:
+        check_output(plot, overwrite, preview.SUFFIXES)
+    settings, chosen = task.settings(config), choose_device(device)
+    torch.manual_seed(settings.training.seed)
+    if start:
+        network: Any = load_network(_open_model(start, config), task.architecture, lambda each: task.build(each, False))
+        settings = replace(settings, model=network.config)
+    else:
+        network = _new_network(task, settings.model, config.name)
+
+    from geoformer.runtime.fitting import Fit  # slow to import
+
+    with workspace(output, repr((settings, start and str(start))), discard_other=overwrite) as folder:
+        examples = task.examples(settings, folder, progress)
+        network.train().to(memory_format=torch.channels_last)
+        fit = Fit(network, examples, settings.training, folder / "last.ckpt", progress)
+        fit.run(chosen)
+        best = min(fit.history, key=lambda means: means["val_loss"])
+        schedule = asdict(settings.training) | ({"from": Path(start).name} if start else {})
+        card = Card(settings.task, asdict(settings.model), examples.facts, schedule, best, fit.history, settings.credit)
+        with staged(output, replaces_folder=True) as draft:
+            draft.mkdir()
+            card.write(draft)
+            save_file(fit.best, draft / WEIGHTS)
+            shutil.copymode(next(draft.glob("*.json")), draft / WEIGHTS)  # safetensors hides its files from others
+            plot_curves(card, draft / CURVES)
+            check_model_output(output, overwrite)
+    if plot:
+        plot_curves(card, plot, overwrite)
+    return TrainedModel(output, fit.history.index(best) + 1, best)
+
+
+def _new_network(task: Task[Any, Any], architecture: Any, name: str) -> Any:
+    try:
+        task.build(architecture, False)
+    except (ValueError, RuntimeError) as error:
+        raise InputError(f"{name}: model: {error}") from error
+    try:
+        return task.build(architecture, True)
+    except Exception as error:  # the hub passes on whatever its HTTP client raises
+        raise InputError(f"{name}: cannot download the pretrained backbone ({str(error)[:150]})") from error
+
+
+def plot_curves(card: Card, path: StrPath, overwrite: bool = False) -> None:
+    """A panel for each loss, in training and validation."""
+    names = [name.removeprefix("val_") for name in card.scores if name.startswith("val_")]
+    epochs = range(1, len(card.history) + 1)
+    with preview.saved_figure(path, (5 * len(names), 4), overwrite) as figure:
+        for axes, name in zip(figure.subplots(1, len(names), squeeze=False)[0], names, strict=True):
+            for split in ("train", "val"):
+                axes.plot(epochs, [means[f"{split}_{name}"] for means in card.history], ".-", label=split)
+            axes.axvline(epochs[card.history.index(card.scores)], color="0.6", linestyle=":", label="kept")
+            axes.set(title=name, xlabel="epoch")
+            axes.legend(frameon=False)

@@ -1,0 +1,87 @@
+from dataclasses import replace
+from typing import get_args, get_type_hints
+
+import pytest
+import torch
+
+from geoformer.nn.attention import WindowAttention
+from geoformer.nn.block import Block, BlockConfig
+from geoformer.nn.deformable import DeformableAttention
+from geoformer.nn.positions import Position
+from geoformer.tokenizers.patches import patch_tokens
+from geoformer.tokens import TokenSet
+
+WIDTH = 16
+VARIANTS = [
+    BlockConfig(**{slot: name}, window=4)
+    for slot in ("mixer", "position", "feed_forward", "norm")
+    for name in get_args(get_type_hints(BlockConfig)[slot])
+] + [BlockConfig("shifted_window", "alibi", window=4), BlockConfig("cross", "alibi")]
+
+
+def grid(rows=5, columns=7, spacing=10.0):
+    return patch_tokens(
+        torch.randn(2, rows * columns, WIDTH), (rows, columns), spacing, torch.rand(2, rows * columns) > 0.2
+    )
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
+
+
+@pytest.mark.parametrize("config", VARIANTS, ids=str)
+def test_the_contract_of_every_variant(config):
+    block, tokens, context = Block(config, WIDTH, [WIDTH, WIDTH]), grid(), [grid(10, 14, 5.0), grid(3, 4, 20.0)]
+    result = block(tokens, context)
+    assert result.features.shape == tokens.features.shape and result.coords is tokens.coords
+
+    def changed(change):
+        first, *rest = map(change, [tokens, *context])
+        return block(first, rest).features[tokens.mask]
+
+    def noisy_where_masked(each):
+        return replace(each, features=each.features + 9 * torch.randn_like(each.features) * ~each.mask[..., None])
+
+    torch.testing.assert_close(changed(noisy_where_masked), result.features[tokens.mask])
+    moved = changed(lambda each: replace(each, coords=each.coords + torch.tensor([300.0, -70.0])))
+    torch.testing.assert_close(moved, result.features[tokens.mask], atol=1e-4, rtol=0)
+    if config.position != "none" and config.mixer != "deformable":
+        stretched = changed(lambda each: replace(each, coords=3 * each.coords))
+        assert not torch.allclose(stretched, result.features[tokens.mask], atol=1e-3)
+
+    result.features.square().sum().backward()
+    assert all(each.grad.isfinite().all() for each in block.parameters())
+    with torch.inference_mode():  # the fused kernel
+        torch.testing.assert_close(block(tokens, context).features, result.features, atol=1e-5, rtol=0)
+
+
+@pytest.mark.parametrize("position", ["rope", "alibi"])
+def test_positions_come_from_coordinates_and_not_from_order(position):
+    block, tokens, order = Block(BlockConfig("self", position), WIDTH), grid(), torch.randperm(35)
+    shuffled = TokenSet(
+        *(each[:, order] for each in (tokens.features, tokens.coords)), tokens.axes, tokens.mask[:, order], tokens.kinds
+    )
+    torch.testing.assert_close(block(shuffled).features, block(tokens).features[:, order])
+
+
+@pytest.mark.parametrize(
+    ("shifted", "rows", "columns"), [(False, range(4), range(4, 7)), (True, range(2, 5), range(2, 6))]
+)
+def test_a_token_reaches_just_its_window(shifted, rows, columns):
+    tokens = patch_tokens(torch.randn(1, 35, WIDTH, requires_grad=True), (5, 7), 1.0)
+    WindowAttention(WIDTH, 2, Position(2, 8, (1, 2)), 4, shifted)(tokens)[0, 3 * 7 + 5].sum().backward()
+    reached = tokens.features.grad[0].abs().sum(dim=1).view(5, 7).nonzero().tolist()
+    assert reached == [[row, column] for row in rows for column in columns]
+
+
+def test_deformable_attention_samples_at_the_token_s_place_at_any_scale():
+    tokens, level = grid(3, 3), patch_tokens(torch.zeros(2, 120, 2), (10, 12), 4.0)
+    mixer = DeformableAttention(2, 1, [2])
+    with torch.no_grad():
+        mixer.offsets.bias.zero_()
+        for layer in (mixer.values[0], mixer.output):
+            layer.weight.copy_(torch.eye(2))
+            layer.bias.zero_()
+    found = mixer(replace(tokens, features=tokens.features[..., :2]), [replace(level, features=level.coords)])
+    torch.testing.assert_close(found, tokens.coords, atol=1e-4, rtol=0)
