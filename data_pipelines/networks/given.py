@@ -135,7 +135,7 @@ def _noded(lines: NDArray[np.object_], rows: Indices, levels: Indices) -> Draft:
     points, owners = shapely.get_coordinates(lines, return_index=True)
     same = shared_vertices(points)
     is_step = (owners[:-1] == owners[1:]) & (same[:-1] != same[1:])
-    steps = np.flatnonzero(is_step)[:, None] + [0, 1]
+    steps = np.flatnonzero(is_step)[:, None] + np.arange(2)
     storeys, storey = np.unique(np.c_[same, levels[rows[owners]]], axis=0, return_inverse=True)
     passes = np.bincount(storey[steps].ravel(), minlength=len(storeys)) >= 2
     is_apart = passes & (np.bincount(storeys[:, 0], passes)[storeys[:, 0]] >= 2) & (storeys[:, 1] != 0)

@@ -65,8 +65,7 @@ def build_parser() -> argparse.ArgumentParser:
     index.add_argument("--overlap", type=float, metavar="FRACTION", help="of neighbouring tiles (default: 0.5)")
     index.add_argument("--model", help="OpenCLIP NAME[:TAG], hub id, [NAME:]CHECKPOINT or folder")
     index.add_argument("--area", metavar="POLYGONS", help=_AREA)
-    index.add_argument("--device", help=_DEVICE)
-    index.add_argument("--precision", choices=["int8", "bf16", "fp16", "fp32"], help="default: the fastest here")
+    _add_hardware_options(index)
     _add_reading_options(index)
 
     search = verb("search", "find places by a sentence or an example", plot="the hits")
@@ -96,7 +95,7 @@ def build_parser() -> argparse.ArgumentParser:
     roads.add_argument("--topology", choices=["model", "cone"], help="what closes gaps (default: model)")
     roads.add_argument("--model", action="append", help="a finder or topology model of your own; may be repeated")
     roads.add_argument("--area", metavar="POLYGONS", help=_AREA)
-    roads.add_argument("--device", help=_DEVICE)
+    _add_hardware_options(roads)
     unplaced = _add_reading_options(roads, has_date=False)
     unplaced.add_argument("--resolution", type=float, metavar="METRES", help="of a pixel, for a raster with no CRS")
 
@@ -127,6 +126,11 @@ def build_parser() -> argparse.ArgumentParser:
 def metres(text: str) -> list[float]:
     """argparse puts this function's name in its message for a bad value."""
     return [float(size) for size in text.split(",")]
+
+
+def _add_hardware_options(command: argparse.ArgumentParser) -> None:
+    command.add_argument("--device", help=_DEVICE)
+    command.add_argument("--precision", choices=["int8", "bf16", "fp16", "fp32"], help="default: the fastest here")
 
 
 def _add_reading_options(command: argparse.ArgumentParser, has_date: bool = True) -> Any:

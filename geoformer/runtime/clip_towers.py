@@ -4,18 +4,16 @@ import functools
 import logging
 import pickle
 from collections.abc import Callable
-from importlib import resources
 from typing import Any
 
 import open_clip
 import torch
-from PIL import Image
 from safetensors import SafetensorError
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
-from torchvision.transforms.functional import pil_to_tensor
 
 from data_pipelines.errors import InputError
+from geoformer.runtime.calibration import calibration_tiles
 from geoformer.runtime.clip_files import ClipFiles
 from geoformer.runtime.hardware import DTYPES, Precision, float_precision
 from geoformer.runtime.int8_vit import Int8Vit, is_plain_vit
@@ -55,9 +53,7 @@ def load_image_tower(files: ClipFiles, device: torch.device, precision: Precisio
 
 
 def _quantised(tower: Normalised, size: tuple[int, int]) -> nn.Module | None:
-    """Fitted on bundled tiles, never the user's, so that a tile's embedding does not depend on its company."""
-    strip = pil_to_tensor(Image.open(str(resources.files(__package__) / "calibration.jpg")))
-    samples = resize(strip.split(strip.shape[2], dim=1), size)
+    samples = resize(calibration_tiles().contiguous().unbind(), size)
     fast = Int8Vit(tower.visual, tower.mean, tower.std, samples, DTYPES[float_precision(_CPU)])
     unseen = samples[:2].flip(-1)
     return fast if torch.cosine_similarity(fast(unseen), tower(unseen)).mean() >= _LEAST_INT8_COSINE else None

@@ -33,8 +33,11 @@ class Card:
 
 @dataclass(frozen=True)
 class ModelFolder:
+    """Two are equal if they are the same folder with the same `version`, which changes when any of its files does."""
+
     path: Path
-    card: Card
+    card: Card = field(compare=False)
+    version: str
 
     @classmethod
     def open(cls, model: StrPath) -> "ModelFolder":
@@ -49,17 +52,13 @@ class ModelFolder:
             raise InputError(f"{path / CARD}: not a GeoFormer model card") from error
         if is_newer:
             raise InputError(f"{model}: was made by a newer GeoFormer (model format {fields['format']}); upgrade")
-        return cls(path, checked(Card, fields, str(path / CARD)))
+        version = str([(file, file.stat().st_mtime_ns) for file in sorted(path.resolve().iterdir())])
+        return cls(path, checked(Card, fields, str(path / CARD)), version)
 
     @classmethod
     def bundled(cls, name: str) -> "ModelFolder":
         """Whatever the current folder holds under that name."""
         return cls.open(_BUNDLED / name)
-
-    @property
-    def version(self) -> str:
-        """Changes when the model does."""
-        return str([(file, file.stat().st_mtime_ns) for file in sorted(self.path.resolve().iterdir())])
 
 
 def find_model(model: StrPath) -> Path | None:

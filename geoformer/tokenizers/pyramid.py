@@ -1,6 +1,7 @@
 """Images as patch tokens at several scales, from a timm backbone."""
 
 from itertools import islice
+from typing import Any
 
 import timm
 from torch import Tensor, nn
@@ -21,7 +22,7 @@ class PyramidTokenizer(nn.Module):
         if ":" in backbone or not timm.is_model(backbone):
             raise ValueError(f"{backbone!r} is not the name of a timm model")
         stages = (-4, -3, -2)
-        self.backbone = timm.create_model(backbone, pretrained=pretrained, features_only=True, out_indices=stages)
+        self.backbone: Any = timm.create_model(backbone, pretrained=pretrained, features_only=True, out_indices=stages)
         if tuple(self.backbone.feature_info.reduction()) != STRIDES:
             raise ValueError(f"{backbone} has no stages at strides {STRIDES}")
         # The first layer's edge filters serve any imagery, and its gradients are the dearest.

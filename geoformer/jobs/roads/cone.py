@@ -6,7 +6,7 @@ from scipy.spatial import KDTree
 from data_pipelines.networks.draft import Draft
 from data_pipelines.networks.graph import Indices
 from geoformer.jobs.roads.evidence import Evidence
-from geoformer.jobs.roads.links import Links, add_links
+from geoformer.jobs.roads.links import Links, add_links, loose_ends
 from geoformer.jobs.roads.topology.questions import Vertices
 
 _REACH, _LEAST_COSINE = 0.6, np.cos(np.radians(30))  # the reach as a share of the gap
@@ -21,7 +21,7 @@ class ConeRule:
 
     def bridge(self, draft: Draft, evidence: Evidence, gap: float, levels: Indices | None = None) -> Draft:
         vertices = Vertices(draft.network, unit=gap / 400)
-        xy, tips = vertices.spots.xy, np.flatnonzero(draft.network.degrees == 1)
+        xy, tips = vertices.spots.xy, np.flatnonzero(loose_ends(draft, evidence, gap / 100))
         headings = Vertices(draft.network, unit=gap / 100).headings[tips]
         near = KDTree(xy[tips]).sparse_distance_matrix(KDTree(xy), _REACH * gap, output_type="ndarray")
         tip, target, distance = near["i"], near["j"], near["v"]

@@ -47,7 +47,7 @@ def with_new_roads(given: Draft, levels: Indices, found: Draft) -> Draft:
 def statuses(draft: Draft, found: Draft, evidence: Evidence) -> NDArray[np.object_]:
     """An edge of the user's is matched if half its length on the rasters was found. Off them it has no status."""
     spots, seen = Spots.every(draft.network, _STEP), Spots.every(found.only(found.origins != BRIDGED).network, _STEP)
-    is_shown = evidence.sample(spots.xy).any(axis=0)
+    is_shown = evidence.covers(spots.xy)
     is_found = np.isfinite(KDTree(seen.xy).query(spots.xy, distance_upper_bound=_SAME_ROAD)[0])
     shown, matched = (np.bincount(spots.edges, flags) for flags in (is_shown, is_shown & is_found))
     named = np.where(2 * matched >= shown, MATCHED, NOT_SEEN).astype(object)

@@ -13,13 +13,14 @@ from data_pipelines.networks.graph import Network
 from data_pipelines.networks.labelled import Labelled
 from data_pipelines.networks.lines import network_of
 from data_pipelines.networks.spots import Spots
-from geoformer.jobs.roads.completing import complete
+from geoformer.jobs.roads.completing import Topology, complete
 from geoformer.jobs.roads.cone import ConeRule
 from geoformer.jobs.roads.evidence import Evidence, mask_maps
 from geoformer.jobs.roads.models import Models
 from geoformer.jobs.roads.plot import draw_comparison
 from geoformer.jobs.roads.scoring import compare
 from geoformer.jobs.roads.splits import RoadData
+from geoformer.jobs.roads.topology.examples import TopologyData
 from geoformer.runtime.model_files import ModelFolder
 from geoformer.runtime.tasks import Scores
 
@@ -28,11 +29,10 @@ _PANELS, _STEP = 4, 2.0
 
 def evaluate(folder: ModelFolder, data: RoadData, split: str, figure: Any) -> Scores:
     """Means over scenes. The model works with the bundled one of the other kind, unless the data names a finder."""
-    is_topology = folder.card.task == "road_topology"
-    models = Models.open([folder.path, *([data.finder] if is_topology else [])])  # type: ignore[attr-defined]
-    methods = {"model": models.topology, "cone rule": ConeRule(), "skeleton": None}
+    models = Models.open([folder.path, *([data.finder] if isinstance(data, TopologyData) else [])])
+    methods: dict[str, Topology | None] = {"model": models.topology, "cone rule": ConeRule(), "skeleton": None}
     values: defaultdict[str, list[tuple[float, float]]] = defaultdict(list)
-    for number, (source, scene, evidence) in enumerate(_cases(models, data, split, is_topology)):
+    for number, (source, scene, evidence) in enumerate(_cases(models, data, split)):
         truth = _shown(scene, evidence)
         for name, topology in methods.items():
             network = complete(evidence, topology).draft.network
@@ -49,8 +49,8 @@ def evaluate(folder: ModelFolder, data: RoadData, split: str, figure: Any) -> Sc
     }
 
 
-def _cases(models: Models, data: RoadData, split: str, with_masks: bool) -> Iterator[tuple[str, Labelled, Evidence]]:
-    has_masks = with_masks and data.split(split).masks
+def _cases(models: Models, data: RoadData, split: str) -> Iterator[tuple[str, Labelled, Evidence]]:
+    has_masks = isinstance(data, TopologyData) and data.split(split).masks
     for scene in data.images(split, models.resolution) if data.split(split).images or not has_masks else ():
         with TemporaryDirectory() as scratch:
             maps = models.finder.map(scene.mosaic, Path(scratch, "maps"))
@@ -65,5 +65,5 @@ def _shown(scene: Labelled, evidence: Evidence) -> Network:
     """The true network without the parts where the raster has no data."""
     draft = Draft.of(network_of(scene.lines))
     spots = Spots.every(draft.network, _STEP)
-    draft, is_shown = draft.cut_runs(spots, evidence.sample(spots.xy).any(axis=0))
+    draft, is_shown = draft.cut_runs(spots, evidence.covers(spots.xy))
     return draft.only(is_shown).network

@@ -13,7 +13,7 @@ from data_pipelines.grid import Grid
 from data_pipelines.imagery.maps import Codes, Maps, decode, encode
 from data_pipelines.imagery.mosaic import Mosaic
 from data_pipelines.imagery.probability import ProbabilityReader
-from data_pipelines.networks.graph import Indices
+from data_pipelines.networks.graph import Flags, Indices
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,10 @@ class Evidence:
                     found[maps.path] = maps.sample(flat, self.frame)
                 np.maximum(layers, found[maps.path][: len(layers)], out=layers)
         return codes.reshape(3, *points.shape[:-1])
+
+    def covers(self, points: Floats) -> Flags:
+        """Which of the points [N, 2] some raster has data at."""
+        return self.sample(points).max(axis=0) > 0
 
     def along(self, lines: NDArray[np.object_]) -> tuple[Codes, Indices]:
         """The mask, or else the imagery, at every pixel's length along the lines, and the line of each value."""

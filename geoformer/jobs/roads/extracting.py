@@ -46,6 +46,7 @@ def roads(
     sensor: str | None = None,
     area: AreaLike | None = None,
     device: str | None = None,
+    precision: str | None = None,
     plot: StrPath | None = None,
     overwrite: bool = False,
     progress: bool = True,
@@ -64,6 +65,7 @@ def roads(
         resolution: metres a pixel, for a raster with no CRS. Its origin is its lower left corner.
         crs, bands, sensor: what the files do not say themselves; see docs/imagery.md.
         area: keep only roads in it.
+        device, precision: where and how to run the finder; the fastest unless given.
 
     Raises:
         InputError: if nothing of one kind of input can be used. Files that fail among others are logged, and listed
@@ -77,18 +79,18 @@ def roads(
             check_output(path, overwrite, suffixes)
     region = None if area is None else Area.parse(area)
     options = ReadOptions.of(str(bands) if isinstance(bands, int) else bands, sensor, crs, None, resolution)
-    models = Models.open([model] if isinstance(model, str | PathLike) else model, device)
+    models = Models.open([model] if isinstance(model, str | PathLike) else model, device, precision)
     rasters = Rasters.open(scenes, mask, options, models.resolution)
     rasters.check(models.resolution)
     given = None if network is None else read_network(network, options, rasters.crs, region)
-    backdrops = rasters.images or rasters.masks or [given.frame]  # type: ignore[union-attr]
+    mosaics = rasters.images or rasters.masks
     if not (given.frame.crs if given else rasters.crs):
-        check_unplaced(
-            backdrops[0].scenes[0].name if isinstance(backdrops[0], Mosaic) else "the network", output, region
-        )
+        check_unplaced(mosaics[0].scenes[0].name if mosaics else "the network", output, region)
     decider = None if gap == 0 else ConeRule() if topology == "cone" else models.topology
 
-    job = repr((rasters.images, models.finder_folder.version, region and (region.shape.wkb, region.crs)))
+    job = repr(
+        (rasters.images, models.finder_folder.version, models.precision, region and (region.shape.wkb, region.crs))
+    )
     with workspace(output, job) as folder:
         failures = list(rasters.failures)
         imagery = _each(
@@ -111,7 +113,7 @@ def roads(
             result = as_tables(parts, rasters.crs or "")
         result = replace(result, failures=tuple(map(str, failures)))
         if plot:
-            plot_network(result, backdrops, plot, overwrite)
+            plot_network(result, [given.frame] if given and not mosaics else mosaics, plot, overwrite)
         if output:
             writing.write_network(result, output, overwrite)
     return result
@@ -151,4 +153,4 @@ def _completed(
     if topology:
         draft = topology.bridge(draft, evidence, gap, given.levels)
     whole = Roads(draft, given.frame, parts[0].width if parts else 0)
-    return as_tables([whole], given.frame.crs, given.table, found and statuses(draft, found, evidence))
+    return as_tables([whole], given.frame.crs, given.table, statuses(draft, found, evidence) if found else None)

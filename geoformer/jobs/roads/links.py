@@ -14,6 +14,8 @@ from data_pipelines.networks.graph import Flags, Indices
 from data_pipelines.networks.spots import Spots
 from geoformer.jobs.roads.evidence import Evidence
 
+_RIM = 4.0  # units
+
 
 @dataclass(frozen=True)
 class Links:
@@ -33,6 +35,15 @@ class Links:
 
     def __getitem__(self, which: Indices | Flags) -> Links:
         return Links(self.tips[which], self.targets[which], self.confidence[which])
+
+
+def loose_ends(draft: Draft, evidence: Evidence, unit: float) -> Flags:
+    """The dead ends [nodes], less those that only run off the data."""
+    tips = draft.network.degrees == 1
+    xy = draft.network.nodes[tips]
+    around = xy[:, None] + _RIM * unit * np.array([(1, 1), (1, -1), (-1, 1), (-1, -1)])
+    tips[tips] = ~evidence.covers(xy) | evidence.covers(around.reshape(-1, 2)).reshape(-1, 4).all(axis=1)
+    return tips
 
 
 def add_links(draft: Draft, links: Links, evidence: Evidence, levels: Indices | None = None) -> tuple[Draft, Indices]:

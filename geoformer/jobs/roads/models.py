@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import torch
 
@@ -14,8 +13,8 @@ from data_pipelines.atomic import StrPath
 from data_pipelines.errors import InputError
 from geoformer.jobs.roads.topology.deciding import LearnedTopology
 from geoformer.jobs.roads.topology.model import RoadTopology, TopologyConfig
-from geoformer.runtime.hardware import DTYPES, choose_device, float_precision
-from geoformer.runtime.loading import load_network, speed_up
+from geoformer.runtime.hardware import Precision, choose_hardware
+from geoformer.runtime.loading import load_network
 from geoformer.runtime.model_files import ModelFolder
 
 if TYPE_CHECKING:
@@ -30,9 +29,10 @@ class Models:
 
     chosen: dict[str, ModelFolder]
     device: torch.device
+    precision: Precision
 
     @classmethod
-    def open(cls, models: Iterable[StrPath] = (), device: str | None = None) -> Models:
+    def open(cls, models: Iterable[StrPath] = (), device: str | None = None, precision: str | None = None) -> Models:
         """Each of `models` takes the place of the bundled one of its kind."""
         chosen: dict[str, ModelFolder] = {}
         for model in models:
@@ -41,7 +41,7 @@ class Models:
                 raise InputError(f"{model}: is a {folder.card.task} model, and not one for roads")
             if chosen.setdefault(folder.card.task, folder) is not folder:
                 raise InputError(f"{model}: is the second {folder.card.task} model; give one of each kind at most")
-        return cls(chosen, choose_device(device))
+        return cls(chosen, *choose_hardware(device, precision))
 
     @cached_property
     def finder_folder(self) -> ModelFolder:
@@ -54,20 +54,22 @@ class Models:
 
     @cached_property
     def finder(self) -> Finder:
-        from geoformer.jobs.roads.finder.mapping import Finder  # timm is slow to import, and masks do without it
-        from geoformer.jobs.roads.finder.model import FinderConfig, RoadFinder
-
-        folder, dtype = self.finder_folder, DTYPES[float_precision(self.device)]
-        return Finder(_loaded(folder.path, folder.version, FinderConfig, RoadFinder, self.device, dtype), self.device)
+        return _finder(self.finder_folder, self.device, self.precision)
 
     @cached_property
     def topology(self) -> LearnedTopology:
-        """In float32, so that rounding tips no decision."""
-        folder = self.chosen.get("road_topology") or ModelFolder.bundled(TOPOLOGY)
-        model = _loaded(folder.path, folder.version, TopologyConfig, RoadTopology, self.device, torch.float32)
-        return LearnedTopology(model, self.device)
+        return _topology(self.chosen.get("road_topology") or ModelFolder.bundled(TOPOLOGY), self.device)
 
 
-@lru_cache(maxsize=4)
-def _loaded(path: Path, version: str, config: Any, build: Any, device: torch.device, dtype: torch.dtype) -> Any:
-    return speed_up(load_network(ModelFolder.open(path), config, build), device, dtype)
+@lru_cache(maxsize=2)
+def _finder(folder: ModelFolder, device: torch.device, precision: Precision) -> Finder:
+    from geoformer.jobs.roads.finder.fast import load_finder  # timm is slow to import, and masks do without it
+    from geoformer.jobs.roads.finder.mapping import Finder
+
+    return Finder(load_finder(folder, device, precision), device)
+
+
+@lru_cache(maxsize=2)
+def _topology(folder: ModelFolder, device: torch.device) -> LearnedTopology:
+    """In float32, so that rounding tips no decision."""
+    return LearnedTopology(load_network(folder, TopologyConfig, RoadTopology).to(device), device)

@@ -73,7 +73,7 @@ def _fits(marbles: Spots, holes: Spots) -> csr_array:
 
 
 def _close_pairs(first: Spots, second: Spots, least_cosine: float) -> tuple[Indices, Indices, Floats]:
-    trees = [KDTree(shapely.get_coordinates(spots.points)) for spots in (first, second)]
+    trees = [KDTree(spots.xy) for spots in (first, second)]
     pairs = trees[0].sparse_distance_matrix(trees[1], _MATCH, output_type="ndarray")
     near, inverse = np.unique(pairs["j"], return_inverse=True)
     pairs = pairs[np.abs((first.headings()[pairs["i"]] * second[near].headings()[inverse]).sum(axis=1)) > least_cosine]

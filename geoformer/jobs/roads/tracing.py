@@ -32,7 +32,10 @@ def trace_lines(
 
     step = max(maps.grid.pixel_size, skeleton.width / 4)
     spots = Spots.every(network, step)
-    is_faint = decode(maps.sample(spots.xy, maps.grid)[0]) <= threshold
+    # Beside the line too, for it may run over a small hole that was filled.
+    aside = spots.headings(step)[:, ::-1] * [-1, 1] * skeleton.width / 3
+    codes = np.max([maps.sample(spots.xy + side * aside, maps.grid)[0] for side in (-1, 0, 1)], axis=0)
+    is_faint = decode(codes) <= threshold
     starts = np.flatnonzero(np.diff(2 * spots.edges + is_faint, prepend=-1))
     counts = np.diff(starts, append=len(spots))
     is_whole_edge = counts == np.bincount(spots.edges)[spots.edges[starts]]

@@ -42,10 +42,7 @@ class RoadFinder(nn.Module):
 
     def forward(self, picture: Tensor, valid: Tensor) -> Tensor:
         """Logits [B, 2, H / 2, W / 2] of road and junction, from values 0 to 255 [B, 3, H, W] and `valid` [B, H, W]."""
-        mean, spread = self.head.weight.new_tensor([self.config.mean, self.config.spread])[..., None, None]
-        pixels = picture.to(mean.dtype, copy=True).sub_(mean).div_(spread).mul_(valid[:, None])
-        pixels = pixels.contiguous(memory_format=torch.channels_last)
-        fine, middle, coarse = self.tokenizer(pixels, self.config.resolution)
+        fine, middle, coarse = self.tokenizer(self.normalised(picture, valid), self.config.resolution)
         tokens = replace(coarse, features=self.embed(coarse.features))
         for block in self.blocks:
             tokens = block(tokens, (middle, tokens))
@@ -53,6 +50,12 @@ class RoadFinder(nn.Module):
         for rise, level in zip(self.rises, (middle, fine), strict=True):
             features = rise(features, as_map(level))
         return F.pixel_shuffle(self.head(features), 2).float().contiguous()
+
+    def normalised(self, picture: Tensor, valid: Tensor) -> Tensor:
+        """Missing pixels take the mean colour."""
+        mean, spread = self.head.weight.new_tensor([self.config.mean, self.config.spread])[..., None, None]
+        pixels = picture.to(mean.dtype, copy=True).sub_(mean).div_(spread).mul_(valid[:, None])
+        return pixels.contiguous(memory_format=torch.channels_last)
 
     def losses(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
         """`batch` has `picture`, `valid`, and `targets` [B, 4, H, W]: road, centre line, junction and labelled."""

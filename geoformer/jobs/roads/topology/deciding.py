@@ -5,13 +5,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
+from scipy.cluster.hierarchy import DisjointSet
 
 from data_pipelines.geodesy import Floats
 from data_pipelines.networks.draft import FAINT, SEEN, Draft
 from data_pipelines.networks.graph import Flags, Indices
 from data_pipelines.networks.spots import Spots
 from geoformer.jobs.roads.evidence import Evidence
-from geoformer.jobs.roads.links import Links, add_links
+from geoformer.jobs.roads.links import Links, add_links, loose_ends
 from geoformer.jobs.roads.topology.model import RoadTopology, vote_weights
 from geoformer.jobs.roads.topology.questions import REACH, SPACING, Questions, ask
 from geoformer.jobs.roads.tracing import anchored
@@ -23,12 +24,16 @@ _LONGEST_FALSE_SPUR = 80.0  # units; the question at a longer one's end does not
 
 @dataclass(frozen=True)
 class LearnedTopology:
-    """`keep` is the least probability for an edge to stay, and `join` the least for a link to be made."""
+    """The least probabilities for an edge to stay, for a link to be made, and for one that joins two components.
+
+    The last is low: a wrong link between components spoils no route, where a missing one loses many.
+    """
 
     model: RoadTopology
     device: torch.device
     keep: float = 0.4
-    join: float = 0.25
+    join: float = 0.4
+    connect: float = 0.1
     follows_ridges = True
 
     def prune(self, draft: Draft, evidence: Evidence, gap: float) -> Draft:
@@ -46,16 +51,24 @@ class LearnedTopology:
 
     def bridge(self, draft: Draft, evidence: Evidence, gap: float, levels: Indices | None = None) -> Draft:
         """Join dead ends to what they lead to. `levels` are those of the user's rows."""
-        tips = draft.network.degrees == 1
+        tips = loose_ends(draft, evidence, unit_of(gap))
         for _ in range(2):  # where two links would cross, the second round joins one to the other
             answers = self._answers(draft, evidence, gap, tips, np.zeros(len(draft.origins), bool))
             parts = [_best_links(draft, questions, link, gap, levels) for questions, _, link in answers]
             links = Links.concat(draft, parts)
-            draft, crossed = add_links(draft, links[links.confidence >= self.join], evidence, levels)
+            draft, crossed = add_links(draft, self._worthwhile(draft, links), evidence, levels)
             if not len(crossed):
                 break
             tips = np.isin(np.arange(len(draft.network.nodes)), crossed)
         return draft
+
+    def _worthwhile(self, draft: Draft, links: Links) -> Links:
+        links = links[links.confidence >= min(self.join, self.connect)]
+        links, network = links[np.argsort(-links.confidence, kind="stable")], draft.network
+        pieces = network.pieces[np.c_[Spots.at_nodes(network).edges[links.tips], links.targets.edges]]
+        joined = DisjointSet(pieces.ravel().tolist())
+        connects = np.array([joined.merge(*pair) for pair in pieces.tolist()], bool)
+        return links[connects | (links.confidence >= self.join)]
 
     def _answers(
         self, draft: Draft, evidence: Evidence, gap: float, tips: Flags, middles: Flags

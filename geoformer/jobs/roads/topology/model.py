@@ -56,7 +56,7 @@ class RoadTopology(nn.Module):
 
         `batch` is from `geoformer.jobs.roads.topology.questions`.
         """
-        dtype = self.head[1].weight.dtype
+        dtype = next(self.parameters()).dtype
         profiles = _layers(batch["profiles"]).to(dtype)
         profiles = torch.cat([profiles, profiles.amin(3, keepdim=True), profiles.mean(3, keepdim=True)], dim=3)
         features = self.embed(torch.cat([batch["features"].to(dtype), profiles.transpose(1, 2).flatten(2)], dim=2))

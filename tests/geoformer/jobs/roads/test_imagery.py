@@ -14,11 +14,11 @@ from geoformer.jobs.roads.finder.model import FinderConfig, RoadFinder
 from geoformer.jobs.roads.models import FINDER, Models
 from geoformer.runtime.loading import load_network
 from geoformer.runtime.model_files import ModelFolder
-from tests.rasters import SAMPLES, write, write_quarters
+from tests.rasters import SAMPLES, read_picture, write, write_quarters
 
 SCENE = SAMPLES / "rotterdam_park.tif"
 with rasterio.open(SCENE) as sample:
-    PIXELS, TRANSFORM, CRS = sample.read(), sample.transform, sample.crs
+    PIXELS, TRANSFORM, CRS = np.ascontiguousarray(read_picture(SCENE)[0]), sample.transform, sample.crs
 pytestmark = pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
 
 

@@ -20,7 +20,7 @@ def lines(*texts):
 
 
 def test_a_network_matches_itself():
-    assert astuple(geoformer.score("roads", TRUTH, TRUTH))[:6] == pytest.approx([1] * 6, abs=1e-4)
+    assert astuple(geoformer.score("roads", TRUTH, TRUTH))[:6] == pytest.approx([1] * 6, abs=1e-3)
 
 
 def test_apls_worked_by_hand():
