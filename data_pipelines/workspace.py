@@ -41,5 +41,5 @@ def workspace(output: StrPath | None, job: str, discard_other: bool = True) -> I
             yield folder
             is_done = True
     finally:
-        if is_done or not any(root.glob("*/*")):
+        if is_done or not any(path.stat().st_size for path in root.glob("*/*")):
             shutil.rmtree(root)

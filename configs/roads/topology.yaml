@@ -37,7 +37,7 @@ model:
     - {mixer: self, position: alibi, scales: [10, 200]}
 
 training:
-  epochs: 20
-  steps: 400
+  epochs: 4
+  steps: 1000
   batch_size: 64
   learning_rate: 2.0e-3

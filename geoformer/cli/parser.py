@@ -90,7 +90,7 @@ def build_parser() -> argparse.ArgumentParser:
     roads.add_argument("--mask", nargs="+", metavar="RASTER", help="masks or probabilities of roads or water")
     roads.add_argument("--network", metavar="LINES", help="a line layer or OSM extract to complete")
     roads.add_argument("-o", "--output", metavar="FILE", help=".gpkg, .parquet, .geojson, .graphml or .osm")
-    roads.add_argument("--threshold", type=float, metavar="PROBABILITY", help="of a road pixel (default: 0.5)")
+    roads.add_argument("--threshold", type=float, metavar="PROBABILITY", help="of a road pixel (default: 0.4)")
     roads.add_argument("--gap", type=float, metavar="METRES", help="the longest gap to close (default: 100)")
     roads.add_argument("--topology", choices=["model", "cone"], help="what closes gaps (default: model)")
     roads.add_argument("--model", action="append", help="a finder or topology model of your own; may be repeated")

@@ -11,7 +11,7 @@ from data_pipelines.networks.draft import SEEN, Draft
 from data_pipelines.networks.graph import Flags, Indices
 from data_pipelines.networks.spots import Spots
 from geoformer.jobs.roads.evidence import Evidence
-from geoformer.jobs.roads.tracing import trace_lines
+from geoformer.jobs.roads.tracing import THRESHOLD, trace_lines
 from geoformer.runtime.progress import progress_bar
 
 DEFAULT_GAP, DEFAULT_GAP_PIXELS = 100.0, 20
@@ -51,7 +51,7 @@ class Roads:
 def complete(
     evidence: Evidence,
     topology: Topology | None,
-    threshold: float = 0.5,
+    threshold: float = THRESHOLD,
     gap: float | None = None,
     area: Area | None = None,
     progress: bool = False,
@@ -64,7 +64,9 @@ def complete(
         windows = (advance(1) or box for box in boxes)
         draft, width = trace_lines(maps, windows, threshold, bool(topology and topology.follows_ridges))
     if topology:
-        draft = topology.bridge(topology.prune(draft, evidence, gap), evidence, gap)
+        # Imagery helps to close the gaps of a user's mask, but takes nothing out of it.
+        own = replace(evidence, imagery=[each for each in evidence.imagery if each is maps])
+        draft = topology.bridge(topology.prune(draft, own, gap), evidence, gap)
     if area:
         spots = Spots.every(draft.network, grid.pixel_size)
         draft, is_inside = draft.cut_runs(spots, area.contains(*grid.lonlat(*(spots.xy / grid.resolution).T)))

@@ -26,6 +26,7 @@ from geoformer.jobs.roads.inputs import Rasters, check_unplaced
 from geoformer.jobs.roads.models import Models
 from geoformer.jobs.roads.plot import plot_network
 from geoformer.jobs.roads.results import as_tables
+from geoformer.jobs.roads.tracing import THRESHOLD
 
 _MOST_GAP = 20_000
 
@@ -36,7 +37,7 @@ def roads(
     *,
     mask: Sources | None = None,
     network: Lines | None = None,
-    threshold: float = 0.5,
+    threshold: float = THRESHOLD,
     gap: float | None = None,
     topology: str = "model",
     model: StrPath | Sequence[StrPath] = (),

@@ -14,7 +14,10 @@ from data_pipelines.networks.draft import FAINT, SEEN, Draft
 from data_pipelines.networks.skeleton import trace
 from data_pipelines.networks.spots import Spots
 
-FAINT_SHARE = 0.3
+THRESHOLD = 0.4
+"""Under a half, since the topology model drops a false line more easily than it finds a missing one."""
+
+FAINT_SHARE = 0.35
 """A ridge of the map is followed down to this share of the threshold."""
 
 _RIDGE_METRES, _RIDGE_CONTRAST = 17, 1.15

@@ -67,7 +67,7 @@ def test_the_finder_learns_from_vector_labels(folder, tmp_path, labels):
     config = {"task": "road_finder", "data": data, "training": {"epochs": 1, "steps": 12, "batch_size": 2}}
     model = geoformer.train(config, tmp_path / "model", start="road-finder", progress=False)
     assert model.scores["train_dice"] > 0.5
-    assert geoformer.score("roads", town(), geoformer.roads(image, model=model)).topo_f1 > 0.7
+    assert geoformer.score("roads", town(), geoformer.roads(image, model=model)).apls_truth_onto_candidate > 0.9
 
 
 def test_a_killed_run_resumes_to_the_weights_of_an_unbroken_one(folder, tmp_path, cli):

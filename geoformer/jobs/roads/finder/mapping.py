@@ -89,7 +89,7 @@ class Finder:
             found.append(bool(valid.any()))
             if found[-1]:
                 pixels, mask = torch.from_numpy(picture).to(self.device), torch.from_numpy(valid).to(self.device)
-                chances = self.model((vary(pixels.float()) if vary else pixels)[None], mask[None])[0].sigmoid()
+                chances = self.model.probabilities((vary(pixels.float()) if vary else pixels)[None], mask[None])[0]
                 has_data = valid[::2, ::2] & valid[1::2, 1::2]
                 x0, y0, x1, y1 = _halved((box[0] - left, box[1] - top, box[2] - left, box[3] - top))
                 maps.write(_halved(box), encode(chances.cpu().numpy(), has_data)[:, y0:y1, x0:x1])

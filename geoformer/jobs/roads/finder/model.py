@@ -51,6 +51,11 @@ class RoadFinder(nn.Module):
             features = rise(features, as_map(level))
         return F.pixel_shuffle(self.head(features), 2).float().contiguous()
 
+    def probabilities(self, picture: Tensor, valid: Tensor) -> Tensor:
+        """As `forward`, with the odds that the loss's extra weights added taken off again."""
+        logits = self(picture, valid)
+        return (logits - logits.new_tensor([_CENTRE_WEIGHT, _JUNCTION_WEIGHT]).log1p()[:, None, None]).sigmoid()
+
     def normalised(self, picture: Tensor, valid: Tensor) -> Tensor:
         """Missing pixels take the mean colour."""
         mean, spread = self.head.weight.new_tensor([self.config.mean, self.config.spread])[..., None, None]

@@ -33,7 +33,7 @@ from geoformer.jobs.roads.topology.layouts import squares
 from geoformer.jobs.roads.topology.model import TopologyConfig
 from geoformer.jobs.roads.topology.occlusion import Random, occluded_map, with_gaps
 from geoformer.jobs.roads.topology.questions import ask
-from geoformer.jobs.roads.tracing import trace_lines
+from geoformer.jobs.roads.tracing import THRESHOLD, trace_lines
 from geoformer.runtime.configs import Paths
 from geoformer.runtime.progress import progress_bar
 from geoformer.runtime.tasks import Batch, Settings
@@ -155,8 +155,8 @@ class TopologyExamples:
         codes = maps.read(maps.grid.box)
         chances = decode(codes)
         if random.random() < 0.15:
-            return self._stored(maps.grid, encode((chances > 0.5).astype(np.float32), codes > 0))
-        odds = (chances / (1.02 - chances)) ** random.uniform(0.45, 0.8) * random.uniform(0.45, 1.1)
+            return self._stored(maps.grid, encode((chances > THRESHOLD).astype(np.float32), codes > 0))
+        odds = (chances / (1.02 - chances)) ** random.uniform(0.5, 0.9) * random.uniform(0.6, 1.6)
         return self._stored(maps.grid, encode(gaussian_filter(odds / (1 + odds), random.uniform(0.2, 0.8)), codes > 0))
 
     def _stored(self, grid: Grid, codes: NDArray[np.uint8]) -> Maps:
@@ -173,7 +173,7 @@ class TopologyExamples:
 def _traced(evidence: Evidence, truth: Network, random: Random, known: shapely.Geometry | None = None) -> _Case:
     """Half the time roughly pruned, as a network is when its gaps are bridged."""
     mask = evidence.masks[0]
-    draft = trace_lines(mask, mask.windows, threshold=0.5)[0]
+    draft = trace_lines(mask, mask.windows, THRESHOLD)[0]
     if random.random() < 0.5 and (count := len(draft.origins)):
         spots = Spots.spread(draft.network, np.full(count, 5), margin=0.5)
         is_false = is_real(spots, truth).reshape(count, 5).mean(axis=1) < 0.5

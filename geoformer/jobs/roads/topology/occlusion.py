@@ -16,7 +16,7 @@ Random = np.random.Generator
 
 def occluded_map(truth: Network, shape: tuple[int, int], pixel: float, random: Random) -> NDArray[np.float32]:
     """Road probabilities [H, W] in pixels of `pixel` metres, with fading roads, gaps and things that are no roads."""
-    kind = random.choice(["soft", "binary", "clean"], p=[0.62, 0.26, 0.12])
+    kind = random.choice(["soft", "binary", "clean"], p=[0.55, 0.2, 0.25])
     extent = np.multiply(shape[::-1], pixel)
     spots = Spots.every(truth, pixel / 2)
     xy, strengths = spots.xy, np.ones(len(spots))
