@@ -15,7 +15,7 @@ from data_pipelines.grid import Box, Grid, slices
 Codes = NDArray[np.uint8]
 """0 is no data, and 1 to 255 are the probabilities from 0 to 1."""
 
-_POINTS_AT_ONCE = 500_000
+_POINTS_AT_ONCE = 200_000
 
 
 def encode(probabilities: NDArray[np.float32], valid: NDArray[np.bool_]) -> Codes:
@@ -57,6 +57,10 @@ class Maps:
 
     def sample(self, points: Floats, frame: Grid) -> Codes:
         """[layers, N] at points [N, 2] in ground metres from the corner of `frame`."""
+        parts = np.array_split(points, 1 + len(points) // _POINTS_AT_ONCE)
+        return np.hstack([self._sample(part, frame) for part in parts])
+
+    def _sample(self, points: Floats, frame: Grid) -> Codes:
         grid, (x, y) = self.grid, points.T
         across, down = frame.resolution
         if frame.crs == grid.crs:
@@ -67,11 +71,7 @@ class Maps:
             columns, rows = ~grid.transform @ (x, y)
         inside = (columns >= 0) & (columns < grid.width) & (rows >= 0) & (rows < grid.height)
         cells = np.where(inside, np.floor(rows) * grid.width + np.floor(columns), 0).astype(np.int64)
-        parts = np.array_split(cells, 1 + len(cells) // _POINTS_AT_ONCE)
-        return (
-            np.hstack([self._mapped().reshape(-1, grid.width * grid.height).take(part, axis=1) for part in parts])
-            * inside
-        )
+        return self._mapped().reshape(-1, grid.width * grid.height).take(cells, axis=1) * inside
 
     def _mapped(self) -> Codes:
         return np.asarray(np.memmap(self.path, np.uint8, "r")).reshape(-1, self.grid.height, self.grid.width)

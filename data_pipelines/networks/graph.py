@@ -106,18 +106,26 @@ def _walk(tails: Indices, is_node: Flags) -> tuple[Indices, Indices]:
 
     Step `2s` goes along segment `s` from `tails[2s]`, and step `2s + 1` comes back.
     """
-    steps = np.arange(len(tails))
-    passing = np.flatnonzero(~is_node[tails])
+    last, remaining = _ends_ahead(tails, is_node)
+    ours, theirs = last[::2], last[1::2]
+    # A line whose segments all point one way keeps that direction.
+    is_back = np.where(ours % 2 == theirs % 2, theirs < ours, ours % 2 == 1)
+    forward = np.arange(0, len(tails), 2) + is_back
+    forward = forward[np.lexsort((-remaining[forward], last[forward]))]
+    return forward, np.cumsum(np.diff(last[forward], prepend=-1) > 0) - 1
+
+
+def _ends_ahead(tails: Indices, is_node: Flags) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
+    """For each step, the last one of its line, and how many steps remain. In 32 bits, as a large mask has millions."""
+    passing = np.flatnonzero(~is_node[tails]).astype(np.int32)
     first, second = passing[np.argsort(tails[passing], kind="stable")].reshape(-1, 2).T
-    last = steps.copy()
+    last, remaining = np.arange(len(tails), dtype=np.int32), np.zeros(len(tails), np.int32)
     last[first ^ 1], last[second ^ 1] = second, first
-    remaining = (last != steps).astype(np.int64)
+    active = np.sort(passing ^ 1)
+    remaining[active] = 1
+    del passing, first, second
     # Each round doubles how far a step looks ahead, so no Python loop follows a line.
-    active = np.flatnonzero(remaining)
     while len(active := active[last[last[active]] != last[active]]):
         remaining[active] += remaining[last[active]]
         last[active] = last[last[active]]
-    rank = last + len(steps) * (last % 2)  # a line whose segments all point one way keeps that direction
-    forward = np.flatnonzero(rank < rank[steps ^ 1])
-    forward = forward[np.lexsort((-remaining[forward], last[forward]))]
-    return forward, np.unique(last[forward], return_inverse=True)[1]
+    return last, remaining

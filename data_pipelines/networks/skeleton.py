@@ -30,19 +30,28 @@ class Skeleton:
 
 def trace(read: Callable[[Box], NDArray[np.bool_]], grid: Grid, windows: Iterable[Box]) -> Skeleton:
     """`read` gives the mask in a box of `grid`, and `windows` are the boxes to trace."""
-    found, area = [np.zeros((0, 2), np.int64)], 0
-    for window in windows:
-        pixels, covered = _thin(read, grid, window)
-        found.append(pixels)
-        area += covered
-    pixels = np.concatenate(found)
-    pixels = pixels[np.lexsort(pixels.T)]
-    width = area / max(1, len(pixels))
-    segments = Segments(np.add(pixels, 0.5), _neighbours(pixels, grid.width))
-    segments = _smoothed(_without_spurs(segments, max(_SPUR_WIDTHS * width, _LEAST_SPUR_PIXELS)))
-    network = Segments(segments.points * grid.resolution, segments.pairs).network()
+    segments, width = _centre_pixels(read, grid, windows)
+    segments = _without_spurs(segments, max(_SPUR_WIDTHS * width, _LEAST_SPUR_PIXELS))
+    _smooth(segments)
+    np.multiply(segments.points, grid.resolution, out=segments.points)
+    network = segments.network()
     lines = shapely.simplify(network.lines, _SIMPLIFY_PIXELS * grid.pixel_size)
     return Skeleton(Network(network.nodes, network.ends, lines), width * grid.pixel_size)
+
+
+def _centre_pixels(
+    read: Callable[[Box], NDArray[np.bool_]], grid: Grid, windows: Iterable[Box]
+) -> tuple[Segments, float]:
+    """Linked to their neighbours, and the mask's mean width in pixels."""
+    found = [_thin(read, grid, window) for window in windows]
+    area, pixels = (
+        sum(covered for _, covered in found),
+        np.concatenate([np.zeros((0, 2), np.int64), *(each for each, _ in found)]),
+    )
+    del found
+    pixels = pixels[np.lexsort(pixels.T)]
+    pairs = _neighbours(pixels, grid.width)
+    return Segments(np.add(pixels, 0.5), pairs), area / max(1, len(pixels))
 
 
 def _thin(read: Callable[[Box], NDArray[np.bool_]], grid: Grid, window: Box) -> tuple[Indices, int]:
@@ -61,10 +70,10 @@ def _neighbours(pixels: Indices, grid_width: int) -> Indices:
     stride = grid_width + 2
     keys = pixels @ [1, stride]
 
-    def at(right: int, down: int) -> Indices:
+    def at(right: int, down: int) -> NDArray[np.int32]:
         wanted = keys + right + down * stride
         places = np.searchsorted(keys, wanted).clip(max=len(keys) - 1)
-        return np.where(keys[places] == wanted, places, -1)
+        return np.where(keys[places] == wanted, places, -1).astype(np.int32)
 
     east, west, south, south_east, south_west = at(1, 0), at(-1, 0), at(0, 1), at(1, 1), at(-1, 1)
     links = (
@@ -73,7 +82,7 @@ def _neighbours(pixels: Indices, grid_width: int) -> Indices:
         (south_east, (south_east >= 0) & (east < 0) & (south < 0)),
         (south_west, (south_west >= 0) & (west < 0) & (south < 0)),
     )
-    return np.concatenate([np.c_[np.flatnonzero(kept), others[kept]] for others, kept in links])
+    return np.concatenate([np.c_[np.flatnonzero(kept), others[kept]] for others, kept in links], dtype=np.int32)
 
 
 def _without_spurs(segments: Segments, shortest: float) -> Segments:
@@ -83,11 +92,10 @@ def _without_spurs(segments: Segments, shortest: float) -> Segments:
     return segments.only(~((fewer == 1) & (more > 2) & (network.lengths < shortest))[network.edge_of])
 
 
-def _smoothed(segments: Segments) -> Segments:
-    """Without the pixels' stair steps. Junctions and ends stay where they are."""
-    points, is_passing = segments.points.copy(), segments.degrees == 2
+def _smooth(segments: Segments) -> None:
+    """Take out the pixels' stair steps. Junctions and ends stay where they are."""
+    points, is_passing = segments.points, segments.degrees == 2
     tails, heads = segments.pairs.ravel(), segments.pairs[:, ::-1].ravel()
     for _ in range(_SMOOTHING_ROUNDS):
         for axis in points.T:
             axis[is_passing] = (axis / 2 + np.bincount(tails, axis[heads], len(points)) / 4)[is_passing]
-    return Segments(points, segments.pairs)
