@@ -34,9 +34,12 @@ def trace(read: Callable[[Box], NDArray[np.bool_]], grid: Grid, windows: Iterabl
     segments = _without_spurs(segments, max(_SPUR_WIDTHS * width, _LEAST_SPUR_PIXELS))
     _smooth(segments)
     np.multiply(segments.points, grid.resolution, out=segments.points)
-    network = segments.network()
-    lines = shapely.simplify(network.lines, _SIMPLIFY_PIXELS * grid.pixel_size)
-    return Skeleton(Network(network.nodes, network.ends, lines), width * grid.pixel_size)
+    return Skeleton(simplified(segments.network(), grid), width * grid.pixel_size)
+
+
+def simplified(network: Network, grid: Grid) -> Network:
+    """Without the vertices that say nothing at the size of the grid's pixels."""
+    return Network(network.nodes, network.ends, shapely.simplify(network.lines, _SIMPLIFY_PIXELS * grid.pixel_size))
 
 
 def _centre_pixels(

@@ -41,7 +41,7 @@ def plot_network(network: RoadNetwork, backdrops: Sequence[Mosaic | Grid], path:
         for number, backdrop in enumerate(shown, start=1):
             axes = figure.add_subplot(rows, columns, number, xticks=[], yticks=[])
             _draw_roads(axes, network, backdrop if isinstance(backdrop, Grid) else _draw_backdrop(axes, backdrop))
-        figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=5, frameon=False)
+        figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=6, frameon=False)
 
 
 def _draw_backdrop(axes: Axes, mosaic: Mosaic) -> Grid:

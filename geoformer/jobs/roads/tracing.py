@@ -11,7 +11,8 @@ from scipy.ndimage import uniform_filter
 from data_pipelines.grid import Box
 from data_pipelines.imagery.maps import Maps, decode
 from data_pipelines.networks.draft import FAINT, SEEN, Draft
-from data_pipelines.networks.skeleton import trace
+from data_pipelines.networks.junctions import straightened
+from data_pipelines.networks.skeleton import simplified, trace
 from data_pipelines.networks.spots import Spots
 
 THRESHOLD = 0.4
@@ -21,6 +22,7 @@ FAINT_SHARE = 0.35
 """A ridge of the map is followed down to this share of the threshold."""
 
 _RIDGE_METRES, _RIDGE_CONTRAST = 17, 1.15
+_JUNCTION_WIDTHS = 1.0
 _FLICKER_WIDTHS = 1.5  # a shorter dip under the threshold is no gap
 
 
@@ -29,7 +31,8 @@ def trace_lines(
 ) -> tuple[Draft, float]:
     """Lines over `threshold` and the faint ones that lead on from them; and the roads' mean width in metres."""
     skeleton = trace(partial(_mask, maps, threshold, follows_ridges), maps.grid, windows)
-    draft, network = Draft.of(skeleton.network), skeleton.network
+    network = simplified(straightened(skeleton.network, _JUNCTION_WIDTHS * skeleton.width), maps.grid)
+    draft = Draft.of(network)
     if not follows_ridges or not len(network.lines):
         return draft, skeleton.width
 
