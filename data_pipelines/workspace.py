@@ -3,6 +3,7 @@
 import hashlib
 import shutil
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,6 +12,8 @@ from filelock import FileLock, Timeout
 
 from data_pipelines.atomic import StrPath
 from data_pipelines.errors import InputError
+
+_WORTH_KEEPING = 60  # seconds of work; bad input that shows sooner leaves nothing behind
 
 
 @contextmanager
@@ -30,7 +33,7 @@ def workspace(output: StrPath | None, job: str, discard_other: bool = True) -> I
         lock = FileLock(root / "lock").acquire(timeout=0)
     except Timeout:
         raise InputError(f"{output}: another run is writing it") from None
-    is_done = False
+    is_finished, is_new, started = False, not folder.exists(), time.monotonic()
     try:
         with lock:
             for other in (path for path in root.iterdir() if path.is_dir() and path != folder):
@@ -38,8 +41,12 @@ def workspace(output: StrPath | None, job: str, discard_other: bool = True) -> I
                     raise InputError(f"{root}: holds an unfinished run with other settings; --overwrite discards it")
                 shutil.rmtree(other)
             folder.mkdir(exist_ok=True)
-            yield folder
-            is_done = True
+            try:
+                yield folder
+                is_finished = True
+            except InputError:
+                is_finished = is_new and time.monotonic() - started < _WORTH_KEEPING
+                raise
     finally:
-        if is_done or not any(path.stat().st_size for path in root.glob("*/*")):
+        if is_finished:
             shutil.rmtree(root)

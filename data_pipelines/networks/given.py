@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from dataclasses import dataclass
 from os import PathLike
 from typing import TypeAlias
@@ -67,6 +68,8 @@ def _single_lines(source: Lines, name: object) -> gpd.GeoDataFrame:
     else:
         features = source if isinstance(source, gpd.GeoDataFrame) else read_roads(source, drivable_only=False)
     only_lines(features.geometry.to_numpy(), name)
+    if others := int((~(shapely.length(features.geometry.to_numpy()) > 0)).sum()):
+        logging.getLogger(__name__).warning("%s: left out %d features that hold no readable line", name, others)
     features = features.explode(ignore_index=True).explode(ignore_index=True)
     lines = features.geometry.to_numpy()
     is_line = (shapely.get_dimensions(lines) == 1) & (shapely.length(lines) > 0)

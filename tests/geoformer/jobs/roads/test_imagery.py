@@ -84,6 +84,7 @@ def test_what_cannot_be_used_is_refused_or_reported(tmp_path):
     assert len(geoformer.roads([SCENE, coarse]).failures) == 1
     with pytest.raises(InputError, match="all nodata"):
         geoformer.roads(write(tmp_path / "blank.tif", 0 * PIXELS, nodata=0), tmp_path / "roads.gpkg")
+    assert not any(tmp_path.glob("roads*"))
     with pytest.raises(InputError, match="give imagery"):
         geoformer.roads()
 
