@@ -33,7 +33,7 @@ class Fit(lightning.LightningModule):
         self.checkpoint, self.progress = checkpoint, progress
         self.history: list[dict[str, float]] = []
         self.best: dict[str, Tensor] = {}
-        self._values: dict[str, list[float]] = {}
+        self._values: dict[str, list[Tensor]] = {}
         self._advance: Callable[[int], None] = lambda done: None
 
     def run(self, device: torch.device) -> None:
@@ -47,6 +47,7 @@ class Fit(lightning.LightningModule):
                 devices=1 if device.type == "cpu" else [device.index or 0],
                 precision=_PRECISIONS[float_precision(device)],
                 plugins=LightningEnvironment(),
+                benchmark=device.type == "cuda",
                 max_epochs=self.schedule.epochs,
                 limit_train_batches=self.schedule.steps,
                 reload_dataloaders_every_n_epochs=1,
@@ -71,9 +72,9 @@ class Fit(lightning.LightningModule):
     def training_step(self, step: int) -> Tensor:
         random = np.random.default_rng([self.schedule.seed, len(self.history), step])
         with torch.autocast(self.device.type, enabled=False):
-            batch = self.examples.batch(self.schedule.batch_size, random)
+            batch = self.examples.batch(self.schedule.batch_size, random, self.device)
         self._advance(1)
-        return self._losses("train", {name: values.to(self.device) for name, values in batch.items()})
+        return self._losses("train", batch)
 
     def validation_step(self, batch: Batch) -> None:
         self._losses("val", batch)
@@ -81,11 +82,11 @@ class Fit(lightning.LightningModule):
     def _losses(self, split: str, batch: Batch) -> Tensor:
         losses = self.network.losses(batch)
         for name, value in losses.items():
-            self._values.setdefault(f"{split}_{name}", []).append(value.item())
+            self._values.setdefault(f"{split}_{name}", []).append(value.detach())
         return losses["loss"]
 
     def on_train_epoch_end(self) -> None:
-        means = {name: float(np.mean(values)) for name, values in self._values.items()}
+        means = {name: torch.stack(values).mean().item() for name, values in self._values.items()}
         self._values.clear()
         if not all(map(math.isfinite, means.values())):
             raise InputError("training diverged; lower training.learning_rate")

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Annotated, Any, Generic, Protocol, TypeAlias, TypeVar
 
 import numpy as np
+import torch
 from pydantic import Field
 from torch import Tensor, nn
 
@@ -48,8 +49,8 @@ class Examples(Protocol):
 
     facts: dict[str, Any]
 
-    def batch(self, size: int, random: np.random.Generator) -> Batch:
-        """It depends on `random` alone, so that a resumed run sees what an unbroken one would."""
+    def batch(self, size: int, random: np.random.Generator, device: torch.device) -> Batch:
+        """On `device`. It depends on `random` alone, so that a resumed run sees what an unbroken one would."""
 
     def validation(self) -> Iterable[Batch]: ...
 

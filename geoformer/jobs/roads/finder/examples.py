@@ -1,7 +1,8 @@
-"""Random crops of labelled imagery, varied so that the model also serves other cameras and seasons."""
+"""Random crops of labelled imagery."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,8 @@ from torch.nn import functional as F
 from data_pipelines.errors import InputError
 from geoformer.jobs.roads.finder.model import FinderConfig
 from geoformer.jobs.roads.finder.sheets import KNOWN, ROAD, VALID, cached_sheets
+from geoformer.jobs.roads.finder.variation import occluded, recoloured
+from geoformer.jobs.roads.models import Models
 from geoformer.jobs.roads.splits import RoadData
 from geoformer.runtime.tasks import Batch, Settings
 
@@ -22,9 +25,19 @@ _HELD_OUT = 0.15  # of each sheet's width, when the config has no validation dat
 _ROAD_PREFERENCE = 10.0
 
 
+@dataclass(frozen=True)
+class FinderData(RoadData):
+    """`teacher` is a finder, usually a larger one, whose answers are learnt beside the labels."""
+
+    teacher: str | None = None
+
+
 class FinderExamples:
-    def __init__(self, settings: Settings[FinderConfig, RoadData], folder: Path, progress: bool) -> None:
+    def __init__(self, settings: Settings[FinderConfig, FinderData], folder: Path, progress: bool) -> None:
         data, resolution = settings.data, settings.model.resolution
+        self.teacher = data.teacher
+        if self.teacher and Models.open([self.teacher]).resolution != resolution:
+            raise InputError(f"data.teacher: {self.teacher} is for another resolution than {resolution:g} m")
         self.has_val = bool(data.val.images or data.val.labels)
 
         def sheets(split: str) -> Iterator[Any]:
@@ -46,9 +59,16 @@ class FinderExamples:
         }
         self.facts: dict[str, Any] = {"bands": "red, green, blue, or one grey band", **areas}
 
-    def batch(self, size: int, random: np.random.Generator) -> Batch:
-        crops = torch.stack([self._crop(random) for _ in range(size)])
-        return _as_batch(crops) | {"picture": torch.stack([recoloured(crop[:VALID], random) for crop in crops])}
+    def batch(self, size: int, random: np.random.Generator, device: torch.device) -> Batch:
+        crops = self._crops(size, random, device)
+        batch = _as_batch(crops)
+        if self.teacher:
+            with torch.no_grad():
+                batch["taught"] = Models.open([self.teacher], str(device)).finder.model(
+                    batch["picture"], batch["valid"]
+                )
+        is_off_road = crops[:, VALID, None] * (1 - F.max_pool2d(crops[:, ROAD, None], 9, 1, 4))
+        return batch | {"picture": recoloured(occluded(batch["picture"], is_off_road, random), random)}
 
     def validation(self) -> Iterator[Batch]:
         crops = [
@@ -60,8 +80,8 @@ class FinderExamples:
         ]
         crops = crops[:: math.ceil(len(crops) / _MOST_VAL_CROPS)]
         for start in range(0, len(crops), 4):
-            cut = [_cut(self._sheet(path, "val"), top, left, _VAL_CROP) for path, top, left in crops[start : start + 4]]
-            yield _as_batch(torch.stack(cut))
+            squares = [(self._sheet(path, "val"), top, left) for path, top, left in crops[start : start + 4]]
+            yield _as_batch(_cut(squares, _VAL_CROP, "cpu"))
 
     def _sheet(self, path: Path, split: str) -> NDArray[np.uint8]:
         sheet = np.load(path, mmap_mode="r")
@@ -78,43 +98,30 @@ class FinderExamples:
         filled = F.avg_pool2d(F.pad(cells, (3, 3, 3, 3)), 7, 1)
         return (cells * filled**2 * (1 + _ROAD_PREFERENCE * has_road))[0].double().numpy()
 
-    def _crop(self, random: np.random.Generator) -> Tensor:
-        """Turned, mirrored and zoomed at random."""
-        at = random.choice(len(self.train), p=self.shares)
-        chances = self.chances[at]
-        cell = np.unravel_index(random.choice(chances.size, p=(chances / chances.sum()).ravel()), chances.shape)
-        zoom, angle = math.exp(random.uniform(-0.25, 0.2)), random.uniform(0, 2 * math.pi)
-        cos, sin, mirror = zoom * math.cos(angle), zoom * math.sin(angle), random.choice([-1, 1])
-        side = math.ceil(_CROP * (abs(cos) + abs(sin))) + 2
-        top, left = ((np.add(cell, random.random(2)) * _CELL).astype(int) - side // 2).tolist()
-        turn = torch.tensor([[mirror * cos, -sin], [mirror * sin, cos]], dtype=torch.float32) * _CROP / side
-        steps = torch.linspace(-1, 1, _CROP)
-        places = steps[None, :, None] * turn[:, 0] + steps[:, None, None] * turn[:, 1]
-        source = _cut(self._sheet(self.train[at], "train"), top, left, side)
-        return F.grid_sample(source[None], places[None], align_corners=False)[0]
+    def _crops(self, count: int, random: np.random.Generator, device: torch.device) -> Tensor:
+        """[count, 8, H, W], turned, mirrored and zoomed at random."""
+        zoom, angle = np.exp(random.uniform(-0.25, 0.2, count)), random.uniform(0, 2 * math.pi, count)
+        cos, sin, mirror = zoom * np.cos(angle), zoom * np.sin(angle), random.choice([-1, 1], count)
+        side = math.ceil(_CROP * (abs(cos) + abs(sin)).max()) + 2
+        squares = []
+        for at in random.choice(len(self.train), count, p=self.shares):
+            chances = self.chances[at]
+            cell = np.unravel_index(random.choice(chances.size, p=(chances / chances.sum()).ravel()), chances.shape)
+            top, left = ((np.add(cell, random.random(2)) * _CELL).astype(int) - side // 2).tolist()
+            squares.append((self._sheet(self.train[at], "train"), top, left))
+        sources = _cut(squares, side, device)
+        turns = np.array([[mirror * cos, -sin, 0 * cos], [mirror * sin, cos, 0 * cos]]).transpose(2, 0, 1)
+        places = F.affine_grid(sources.new_tensor(turns * _CROP / side), [count, 1, _CROP, _CROP], align_corners=True)
+        return F.grid_sample(sources, places, align_corners=False)
 
 
-def recoloured(picture: Tensor, random: np.random.Generator) -> Tensor:
-    """[3, H, W] from 0 to 255, as if in other light, from a coarser camera or in one band."""
-    grey = np.tile(random.dirichlet([4, 6, 2]), (3, 1))
-    saturation = 0 if random.random() < 0.15 else random.uniform(0.6, 1.4)
-    mix = grey + saturation * (np.eye(3) - grey + random.normal(0, 0.05, (3, 3)))
-    picture = (torch.from_numpy(mix / 255).float() @ picture.flatten(1)).view(picture.shape).clamp_(1e-3, 1)
-    picture = picture.pow_(math.exp(random.uniform(-0.35, 0.35))).sub_(0.4).mul_(math.exp(random.uniform(-0.3, 0.3)))
-    if random.random() < 0.06:  # dark asphalt on pale ground
-        picture = picture.mean(dim=0).mul(-2).add(0.2) + picture
-    if random.random() < 0.12:
-        coarse = F.interpolate(picture[None], scale_factor=random.uniform(0.45, 0.7), mode="bilinear", antialias=True)
-        picture = F.interpolate(coarse, picture.shape[1:], mode="bilinear")[0]
-    return picture.add_(random.uniform(0.3, 0.5)).clamp_(0, 1).mul_(255)
-
-
-def _cut(sheet: NDArray[np.uint8], top: int, left: int, side: int) -> Tensor:
-    """[8, side, side], blank outside the sheet."""
-    part = sheet[max(top, 0) : max(top + side, 0), max(left, 0) : max(left + side, 0)]
-    square = np.zeros((side, side, sheet.shape[2]), np.float32)
-    square[max(-top, 0) :, max(-left, 0) :][: len(part), : part.shape[1]] = part
-    return torch.from_numpy(square).permute(2, 0, 1)
+def _cut(squares: Sequence[tuple[NDArray[np.uint8], int, int]], side: int, device: torch.device | str) -> Tensor:
+    """[B, 8, side, side] from sheets, tops and lefts; blank outside the sheets."""
+    cut = torch.zeros(len(squares), side, side, KNOWN + 1, dtype=torch.uint8, pin_memory=str(device).startswith("cuda"))
+    for square, (sheet, top, left) in zip(cut.numpy(), squares, strict=True):
+        part = sheet[max(top, 0) : max(top + side, 0), max(left, 0) : max(left + side, 0)]
+        square[max(-top, 0) :, max(-left, 0) :][: len(part), : part.shape[1]] = part
+    return cut.to(device).permute(0, 3, 1, 2).float()
 
 
 def _as_batch(crops: Tensor) -> Batch:

@@ -24,7 +24,7 @@ from data_pipelines.networks.labelled import Labelled
 from data_pipelines.networks.lines import network_of
 from data_pipelines.networks.spots import Spots
 from geoformer.jobs.roads.evidence import Evidence, mask_maps
-from geoformer.jobs.roads.finder.examples import recoloured
+from geoformer.jobs.roads.finder.variation import recoloured
 from geoformer.jobs.roads.models import FINDER, Models
 from geoformer.jobs.roads.splits import RoadData
 from geoformer.jobs.roads.topology.answers import answers, is_real
@@ -86,10 +86,11 @@ class TopologyExamples:
         counts = {f"{name} questions": len(table) for name, table in tables.items()}
         self.facts: dict[str, Any] = counts | {"val questions": len(self.val)}
 
-    def batch(self, size: int, random: Random) -> Batch:
+    def batch(self, size: int, random: Random, device: torch.device) -> Batch:
         first = round(_SPOILED_SHARE * size) if len(self.train) > 1 else size
         counts = zip(self.train, (first, size - first), strict=False)
-        return _as_batch(np.concatenate([table[random.integers(len(table), size=count)] for table, count in counts]))
+        rows = np.concatenate([table[random.integers(len(table), size=count)] for table, count in counts])
+        return _as_batch(rows, device)
 
     def validation(self) -> Iterator[Batch]:
         return map(_as_batch, np.array_split(self.val, math.ceil(len(self.val) / 256)))
@@ -138,7 +139,7 @@ class TopologyExamples:
                 for number, seed in enumerate(random.integers(2**32, size=rounds)):
 
                     def vary(picture: torch.Tensor, seed: int = seed) -> torch.Tensor:
-                        return recoloured(picture, np.random.default_rng(seed))
+                        return recoloured(picture[None], np.random.default_rng(seed))[0]
 
                     yield scene, truth, finder.map(scene.mosaic, self._scratch("found"), vary=vary if number else None)
                 advance(1)
@@ -211,5 +212,5 @@ def _cached_table(parts: Iterable[NDArray], path: Path) -> NDArray:
     return np.memmap(path, np.load(sample).dtype, "r") if path.stat().st_size else np.zeros(0)
 
 
-def _as_batch(rows: NDArray) -> Batch:
-    return {name: torch.from_numpy(rows[name].copy()) for name in rows.dtype.names or ()}
+def _as_batch(rows: NDArray, device: torch.device | str = "cpu") -> Batch:
+    return {name: torch.from_numpy(rows[name].copy()).to(device) for name in rows.dtype.names or ()}
