@@ -67,7 +67,8 @@ class FinderExamples:
                 batch["taught"] = Models.open([self.teacher], str(device)).finder.model(
                     batch["picture"], batch["valid"]
                 )
-        is_off_road = crops[:, VALID, None] * (1 - F.max_pool2d(crops[:, ROAD, None], 9, 1, 4))
+        is_near_road = F.interpolate(F.max_pool2d(crops[:, ROAD, None], 12, 4, 4), scale_factor=4)
+        is_off_road = crops[:, VALID, None] * (1 - is_near_road)
         return batch | {"picture": recoloured(occluded(batch["picture"], is_off_road, random), random)}
 
     def validation(self) -> Iterator[Batch]:

@@ -43,4 +43,4 @@ def _blots(pictures: Tensor, share: float, random: np.random.Generator) -> Tenso
     noise = random.normal(size=(count, 1, height // _BLOT_PIXELS, width // _BLOT_PIXELS))
     noise -= random.uniform(0.7, 1.5, (count, 1, 1, 1))
     noise *= random.random((count, 1, 1, 1)) < share
-    return F.interpolate(pictures.new_tensor(4 * noise), (height, width), mode="bicubic").clamp_(0, 1)
+    return F.interpolate(pictures.new_tensor(4 * noise), (height, width), mode="bilinear").clamp_(0, 1)
