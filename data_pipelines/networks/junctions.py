@@ -16,7 +16,7 @@ def straightened(network: Network, radius: float) -> Network:
     if not len(edges):
         return network
     junctions = network.ends[edges, sides]
-    ends, inward = Spots(network, edges, sides * lengths[edges]), 1 - 2 * sides
+    ends, inward = Spots(network, edges, sides * lengths[edges]), np.where(sides, -1.0, 1.0)
     normals = ends.moved(1.5 * radius * inward).headings(radius / 2)[:, ::-1] * [-1, 1]
     rims, across = ends.moved(radius * inward), normals[:, :, None] * normals[:, None]
 

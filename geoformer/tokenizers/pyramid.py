@@ -21,14 +21,14 @@ class PyramidTokenizer(nn.Module):
         # A plain name only: timm takes other spellings for places to fetch a model from.
         if ":" in backbone or not timm.is_model(backbone):
             raise ValueError(f"{backbone!r} is not the name of a timm model")
-        stages = (-4, -3, -2)
-        self.backbone: Any = timm.create_model(backbone, pretrained=pretrained, features_only=True, out_indices=stages)
-        if tuple(self.backbone.feature_info.reduction()) != STRIDES:
+        model: Any = timm.create_model(backbone, pretrained=pretrained, features_only=True, out_indices=(-4, -3, -2))
+        if tuple(model.feature_info.reduction()) != STRIDES:
             raise ValueError(f"{backbone} has no stages at strides {STRIDES}")
         # The first layer's edge filters serve any imagery, and its gradients are the dearest.
-        for parameter in islice(self.backbone.parameters(), _STEM_PARAMETERS if pretrained else 0):
+        for parameter in islice(model.parameters(), _STEM_PARAMETERS if pretrained else 0):
             parameter.requires_grad_(False)
-        self.widths: list[int] = self.backbone.feature_info.channels()
+        self.backbone = model
+        self.widths: list[int] = model.feature_info.channels()
 
     def forward(self, pixels: Tensor, resolution: float) -> list[TokenSet]:
         """`pixels` [B, 3, H, W] of `resolution` metres are normalised, and their sides divide by 16."""

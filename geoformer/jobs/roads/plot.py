@@ -37,7 +37,7 @@ def plot_network(network: RoadNetwork, backdrops: Sequence[Mosaic | Grid], path:
     rows, grid = math.ceil(len(shown) / columns), shown[0] if isinstance(shown[0], Grid) else shown[0].grid
     shape = grid.height * grid.resolution[1] * rows / (grid.width * grid.resolution[0] * columns)
     with saved_figure(path, (12, 1 + 11 * min(max(shape, 0.3), 1.2)), overwrite) as figure:
-        figure.suptitle(f"{facts['length_km']:,.1f} km in {facts['components']:,} connected components", fontsize=15)
+        figure.suptitle(f"{facts['length_km']:,.1f} km; connected components: {facts['components']:,}", fontsize=15)
         for number, backdrop in enumerate(shown, start=1):
             axes = figure.add_subplot(rows, columns, number, xticks=[], yticks=[])
             _draw_roads(axes, network, backdrop if isinstance(backdrop, Grid) else _draw_backdrop(axes, backdrop))

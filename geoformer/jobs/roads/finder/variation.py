@@ -1,7 +1,6 @@
 """Changes to pictures [B, 3, H, W] of values 0 to 255, so that the finder also serves other cameras and seasons."""
 
 import numpy as np
-import torch
 from torch import Tensor
 from torch.nn import functional as F
 

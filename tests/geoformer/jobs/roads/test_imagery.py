@@ -68,13 +68,14 @@ def test_an_image_with_no_roads_gives_an_empty_network(tmp_path):
     assert network.edges.empty and gpd.read_file(tmp_path / "roads.gpkg", layer="nodes").empty
 
 
-def test_an_image_with_no_crs(tmp_path, found):
+def test_an_image_with_no_crs(tmp_path):
     Image.fromarray(PIXELS.transpose(1, 2, 0)).save(path := tmp_path / "scene.png")
     with pytest.raises(InputError, match="--resolution"):
         geoformer.roads(path)
     network = geoformer.roads(path, resolution=0.5)
     placed = network.roads.translate(*TRANSFORM @ (0, PIXELS.shape[1]))
-    assert network.edges.crs is None and geoformer.score("roads", found, placed, planar=True).apls > 0.95
+    found = geoformer.roads(write(tmp_path / "scene.tif", PIXELS, TRANSFORM, CRS))
+    assert network.edges.crs is None and geoformer.score("roads", found, placed, planar=True).apls > 0.99
 
 
 def test_what_cannot_be_used_is_refused_or_reported(tmp_path):
