@@ -5,6 +5,7 @@ import networkx
 import numpy as np
 import osmnx
 import pytest
+import rasterio
 import shapely
 from affine import Affine
 from PIL import Image
@@ -173,6 +174,16 @@ def test_a_mask_with_no_crs_needs_a_resolution_and_has_no_longitudes(tmp_path, c
     )
     with pytest.raises(InputError, match="no longitudes"):
         geoformer.roads(mask=mask, resolution=2, output=tmp_path / "roads.geojson")
+
+
+def test_a_real_river_runs_in_one_piece_across_its_scene(roads, data):
+    with rasterio.open(data / "places" / "scenes" / "pucallpa_landsat_2020.tif") as scene:
+        swir, _, _, green = scene.read()
+    network = roads(ndimage.median_filter(green > swir, 3)[None].astype(np.uint8), scene.transform, scene.crs)
+    graph = osmnx.graph_from_gdfs(network.nodes, network.edges)
+    river = network.nodes.loc[list(max(networkx.weakly_connected_components(graph), key=len))]
+    assert np.ptp(river["y"]) > 0.95 * (scene.bounds.top - scene.bounds.bottom)
+    assert 100 < network.summary()["largest_component_km"] < 160
 
 
 def test_an_area_and_masks_in_two_crss(tmp_path, roads):
