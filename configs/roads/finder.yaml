@@ -1,4 +1,4 @@
-# The bundled road-finder. docs/training.md describes every setting.
+# The bundled road-finder, by the commands in geoformer/models/README.md. docs/training.md describes every setting.
 task: road_finder
 credit: >-
   Trained on the Massachusetts Roads Dataset (Volodymyr Mnih, Machine Learning for Aerial Image Labeling,
@@ -27,7 +27,7 @@ model:
     - {mixer: window, position: rope, heads: 6}
 
 training:
-  epochs: 32
+  epochs: 6
   steps: 250
   batch_size: 8
   learning_rate: 8.0e-4

@@ -35,8 +35,8 @@ class Rotary(Position):
     def rotate(self, vectors: Tensor, coords: Tensor) -> Tensor:
         angles = (coords[:, None, :, :2, None] * coords.new_tensor(self.rates)).flatten(-2)
         cos, sin = angles.cos().to(vectors.dtype), angles.sin().to(vectors.dtype)
-        real, imaginary = vectors.chunk(2, dim=-1)
-        return torch.cat([real * cos - imaginary * sin, real * sin + imaginary * cos], dim=-1)
+        swapped = vectors.roll(angles.shape[-1], dims=-1)  # the two halves are the real and the imaginary parts
+        return torch.addcmul(vectors * torch.cat([cos, cos], dim=-1), swapped, torch.cat([-sin, sin], dim=-1))
 
 
 class DistanceBias(Position):

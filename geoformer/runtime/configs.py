@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, TypeAlias, TypeVar
 
@@ -15,6 +16,7 @@ from data_pipelines.errors import InputError
 Config: TypeAlias = StrPath | Mapping[str, Any]
 Overrides: TypeAlias = Sequence[str] | Mapping[str, Any]
 _Settings = TypeVar("_Settings")
+_adapter: Any = cache(TypeAdapter)
 
 
 def _paths(value: Any) -> list[str]:
@@ -48,7 +50,7 @@ class RawConfig:
 def checked(kind: type[_Settings], fields: object, name: str) -> _Settings:
     """The dataclass `kind` from plain values, or one line on the first that does not fit."""
     try:
-        return TypeAdapter(kind).validate_python(fields, extra="forbid")
+        return _adapter(kind).validate_python(fields, extra="forbid")
     except ValidationError as error:
         first = error.errors()[0]
         is_unknown = first["type"] in ("unexpected_keyword_argument", "extra_forbidden")

@@ -5,7 +5,6 @@ from typing import Any
 import torch
 from timm.models.resnet import BasicBlock
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 _HEADROOM = 1.25  # over the largest value that the samples gave
 
@@ -97,7 +96,9 @@ def _coding(values: Tensor) -> Coding:
 
 def _max_pool(codes: Tensor) -> Tensor:
     """3 x 3 with a stride of 2, for even sides. Torch's own takes no large image of bytes."""
-    pooled = F.pad(codes.permute(0, 2, 3, 1), (0, 0, 1, 0, 1, 0))
+    pooled = codes.permute(0, 2, 3, 1)
     for _ in range(2):
-        pooled = pooled[:, :-1:2].maximum(pooled[:, 1::2]).maximum(pooled[:, 2::2]).transpose(1, 2)
+        halved = pooled[:, ::2].maximum(pooled[:, 1::2])
+        halved[:, 1:].clamp_(min=pooled[:, 1:-1:2])
+        pooled = halved.transpose(1, 2)
     return pooled.permute(0, 3, 1, 2)

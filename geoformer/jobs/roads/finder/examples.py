@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +15,6 @@ from data_pipelines.errors import InputError
 from geoformer.jobs.roads.finder.model import FinderConfig
 from geoformer.jobs.roads.finder.sheets import KNOWN, ROAD, VALID, cached_sheets
 from geoformer.jobs.roads.finder.variation import occluded, recoloured
-from geoformer.jobs.roads.models import Models
 from geoformer.jobs.roads.splits import RoadData
 from geoformer.runtime.tasks import Batch, Settings
 
@@ -25,19 +23,9 @@ _HELD_OUT = 0.15  # of each sheet's width, when the config has no validation dat
 _ROAD_PREFERENCE = 10.0
 
 
-@dataclass(frozen=True)
-class FinderData(RoadData):
-    """`teacher` is a finder, usually a larger one, whose answers are learnt beside the labels."""
-
-    teacher: str | None = None
-
-
 class FinderExamples:
-    def __init__(self, settings: Settings[FinderConfig, FinderData], folder: Path, progress: bool) -> None:
+    def __init__(self, settings: Settings[FinderConfig, RoadData], folder: Path, progress: bool) -> None:
         data, resolution = settings.data, settings.model.resolution
-        self.teacher = data.teacher
-        if self.teacher and Models.open([self.teacher]).resolution != resolution:
-            raise InputError(f"data.teacher: {self.teacher} is for another resolution than {resolution:g} m")
         self.has_val = bool(data.val.images or data.val.labels)
 
         def sheets(split: str) -> Iterator[Any]:
@@ -62,11 +50,6 @@ class FinderExamples:
     def batch(self, size: int, random: np.random.Generator, device: torch.device) -> Batch:
         crops = self._crops(size, random, device)
         batch = _as_batch(crops)
-        if self.teacher:
-            with torch.no_grad():
-                batch["taught"] = Models.open([self.teacher], str(device)).finder.model(
-                    batch["picture"], batch["valid"]
-                )
         is_near_road = F.interpolate(F.max_pool2d(crops[:, ROAD, None], 12, 4, 4), scale_factor=4)
         is_off_road = crops[:, VALID, None] * (1 - is_near_road)
         return batch | {"picture": recoloured(occluded(batch["picture"], is_off_road, random), random)}

@@ -22,7 +22,8 @@ from geoformer.jobs.roads.scenes import resampled
 from geoformer.runtime.batches import map_batches
 from geoformer.runtime.progress import progress_bar
 
-_WINDOW, _HALO, _ALIGNMENT = 1024, 64, 32  # pixels
+_WINDOW, _HALO, _ALIGNMENT = 1024, 32, 32  # pixels
+_SHEET = 3072  # what is traced at once; larger than a window, since tracing needs a wide halo
 _WINDOWS_AT_ONCE = 16
 
 
@@ -49,13 +50,9 @@ class Finder:
         """
         mosaic = resampled(mosaic, self.resolution)
         grid = mosaic.grid
-        boxes = grid.even_windows(_WINDOW, _ALIGNMENT)
-        is_wanted = np.array([bool(scenes) for scenes in mosaic.scenes_under(boxes)])
-        if area:
-            is_wanted &= area.intersects(grid.footprints(boxes))
-        boxes = [box for box, wanted in zip(boxes, is_wanted, strict=True) if wanted]
+        boxes, sheets = (_windows(mosaic, side, area) for side in (_WINDOW, _SHEET))
         half = Grid(grid.crs, grid.transform @ Affine.scale(2), *_halved(grid.box)[2:])
-        maps, marks = Maps.create(path, half, [_halved(box) for box in boxes], layers=2), path.with_suffix(".done")
+        maps, marks = Maps.create(path, half, [_halved(box) for box in sheets], layers=2), path.with_suffix(".done")
         has_data = [mark == "1" for mark in marks.read_text()] if marks.exists() else []
         with MosaicReader(mosaic) as reader, progress_bar("Finding roads", len(boxes), progress) as advance:
             work = partial(self._map_windows, mosaic, reader.measure_stretch(), maps, vary)
@@ -94,6 +91,14 @@ class Finder:
                 x0, y0, x1, y1 = _halved((box[0] - left, box[1] - top, box[2] - left, box[3] - top))
                 maps.write(_halved(box), encode(chances.cpu().numpy(), has_data)[:, y0:y1, x0:x1])
         return found
+
+
+def _windows(mosaic: Mosaic, side: int, area: Area | None) -> list[Box]:
+    boxes = mosaic.grid.even_windows(side, _ALIGNMENT)
+    is_wanted = np.array([bool(scenes) for scenes in mosaic.scenes_under(boxes)])
+    if area:
+        is_wanted &= area.intersects(mosaic.grid.footprints(boxes))
+    return [box for box, wanted in zip(boxes, is_wanted, strict=True) if wanted]
 
 
 def _halved(box: Box) -> Box:

@@ -12,7 +12,6 @@ from geoformer.tokenizers.pyramid import PyramidTokenizer
 
 _MIXERS = ("window", "shifted_window", "deformable", "window")
 _CENTRE_WEIGHT, _JUNCTION_WEIGHT = 2.0, 4.0
-_TEACHER_SHARE, _TEACHER_SCALE = 0.7, 10.0  # the scale makes its pull about that of the labels
 
 
 @dataclass(frozen=True)
@@ -64,10 +63,7 @@ class RoadFinder(nn.Module):
         return pixels.contiguous(memory_format=torch.channels_last)
 
     def losses(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
-        """`batch` has `picture`, `valid`, and `targets` [B, 4, H, W]: road, centre line, junction and labelled.
-
-        It may have a teacher's logits as `taught`.
-        """
+        """`batch` has `picture`, `valid`, and `targets` [B, 4, H, W]: road, centre line, junction and labelled."""
         logits = self(batch["picture"], batch["valid"])
         road, centre, junction, known = F.avg_pool2d(batch["targets"], 2).unbind(1)
         # A missed centre line breaks a route, where a missed verge does not.
@@ -75,11 +71,7 @@ class RoadFinder(nn.Module):
         entropy = F.binary_cross_entropy_with_logits(logits, torch.stack([road, junction], 1), weights, reduction="sum")
         found = logits[:, 0].sigmoid() * known
         dice = (2 * (found * road).sum() + 1) / (found.sum() + (road * known).sum() + 1)
-        loss = 2 * entropy / known.sum().clamp(min=1) + 1 - dice
-        if "taught" in batch:
-            misfit = F.binary_cross_entropy_with_logits(logits, batch["taught"].sigmoid(), known[:, None])
-            loss = loss.lerp(_TEACHER_SCALE * misfit, _TEACHER_SHARE)
-        return {"loss": loss, "dice": dice}
+        return {"loss": 2 * entropy / known.sum().clamp(min=1) + 1 - dice, "dice": dice}
 
 
 class _Rise(nn.Module):
@@ -94,4 +86,4 @@ class _Rise(nn.Module):
         )
 
     def forward(self, coarse: Tensor, fine: Tensor) -> Tensor:
-        return self.blend((self.fine(fine) + F.interpolate(self.coarse(coarse), scale_factor=2)).relu_())
+        return self.blend(self.fine(fine).add_(F.interpolate(self.coarse(coarse), scale_factor=2)).relu_())
