@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
-from scipy.cluster.hierarchy import DisjointSet
 
 from data_pipelines.geodesy import Floats
 from data_pipelines.networks.draft import FAINT, SEEN, Draft
@@ -24,16 +23,12 @@ _LONGEST_FALSE_SPUR = 80.0  # units; the question at a longer one's end does not
 
 @dataclass(frozen=True)
 class LearnedTopology:
-    """The least probabilities for an edge to stay, for a link to be made, and for one that joins two components.
-
-    The last is low: a wrong link between components spoils no route, where a missing one loses many.
-    """
+    """The least probabilities for an edge to stay, and for a link to be made."""
 
     model: RoadTopology
     device: torch.device
     keep: float = 0.4
     join: float = 0.4
-    connect: float = 0.1
     follows_ridges = True
 
     def prune(self, draft: Draft, evidence: Evidence, gap: float) -> Draft:
@@ -56,19 +51,11 @@ class LearnedTopology:
             answers = self._answers(draft, evidence, gap, tips, np.zeros(len(draft.origins), bool))
             parts = [_best_links(draft, questions, link, gap, levels) for questions, _, link in answers]
             links = Links.concat(draft, parts)
-            draft, crossed = add_links(draft, self._worthwhile(draft, links), evidence, levels)
+            draft, crossed = add_links(draft, links[links.confidence >= self.join], evidence, levels)
             if not len(crossed):
                 break
             tips = np.isin(np.arange(len(draft.network.nodes)), crossed)
         return draft
-
-    def _worthwhile(self, draft: Draft, links: Links) -> Links:
-        links = links[links.confidence >= min(self.join, self.connect)]
-        links, network = links[np.argsort(-links.confidence, kind="stable")], draft.network
-        pieces = network.pieces[np.c_[Spots.at_nodes(network).edges[links.tips], links.targets.edges]]
-        joined = DisjointSet(pieces.ravel().tolist())
-        connects = np.array([joined.merge(*pair) for pair in pieces.tolist()], bool)
-        return links[connects | (links.confidence >= self.join)]
 
     def _answers(
         self, draft: Draft, evidence: Evidence, gap: float, tips: Flags, middles: Flags
