@@ -16,12 +16,11 @@ from torch import Tensor
 
 from data_pipelines.atomic import staged
 from data_pipelines.errors import InputError
-from geoformer.runtime.hardware import float_precision
+from geoformer.runtime.hardware import trains_in_bf16
 from geoformer.runtime.progress import progress_bar
 from geoformer.runtime.tasks import Batch, Examples, Schedule
 
 _WARM_UP, _COOL_DOWN = 0.03, 0.6  # shares of all steps
-_PRECISIONS: dict[str, Any] = {"bf16": "bf16-mixed", "fp16": "16-mixed", "fp32": "32-true"}
 
 
 class Fit(lightning.LightningModule):
@@ -45,7 +44,7 @@ class Fit(lightning.LightningModule):
             trainer = lightning.Trainer(
                 accelerator=device.type,
                 devices=1 if device.type == "cpu" else [device.index or 0],
-                precision=_PRECISIONS[float_precision(device)],
+                precision="bf16-mixed" if trains_in_bf16(device) else "32-true",
                 plugins=LightningEnvironment(),
                 benchmark=device.type == "cuda",
                 max_epochs=self.schedule.epochs,

@@ -34,6 +34,13 @@ def float_precision(device: torch.device) -> Precision:
     return "bf16" if device.type == "cpu" and _cpu_has("avx512_bf16", "amx_bf16") else "fp32"
 
 
+def trains_in_bf16(device: torch.device) -> bool:
+    """Training is otherwise in fp32. In fp16 it overflows, and the road finder diverges within 1,000 steps."""
+    if device.type == "cuda":
+        return torch.cuda.get_device_properties(device).major >= 8
+    return float_precision(device) == "bf16"
+
+
 def choose_precision(device: torch.device, name: str | None = None) -> Precision:
     """The named precision, or else the fastest. Without VNNI, 8-bit products are slow and can overflow."""
     has_int8 = device.type == "cpu" and _cpu_has("avx512_vnni", "avx_vnni", "amx_int8")

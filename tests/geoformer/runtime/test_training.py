@@ -70,9 +70,24 @@ def test_the_finder_learns_from_vector_labels(folder, tmp_path, labels):
     assert geoformer.score("roads", town(), geoformer.roads(image, model=model)).apls_truth_onto_candidate > 0.9
 
 
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+def test_training_has_the_range_of_fp32(folder, tmp_path, device):
+    if device == "cuda" and not torch.cuda.is_available():
+        pytest.skip("there is no GPU")
+    formats = set()
+
+    def note_format(layer, inputs, output):
+        if isinstance(layer, torch.nn.Linear):
+            formats.add(output.dtype)
+
+    with torch.nn.modules.module.register_module_forward_hook(note_format):
+        geoformer.train(topology_config(folder, epochs=1, steps=2), tmp_path / "model", device=device, progress=False)
+    assert formats and formats <= {torch.bfloat16, torch.float32}
+
+
 def test_a_killed_run_resumes_to_the_weights_of_an_unbroken_one(folder, tmp_path, cli):
     (config := tmp_path / "config.yaml").write_text(json.dumps(topology_config(folder, epochs=8, steps=12)))
-    command = ["train", config, "-o", tmp_path / "resumed"]
+    command = ["train", config, "-o", tmp_path / "resumed", "--device", "cpu"]
     with subprocess.Popen([sys.executable, "-m", "geoformer", *command]) as process:
         while process.poll() is None and not any(tmp_path.glob("resumed.*/*/last.ckpt")):
             time.sleep(0.02)
@@ -81,7 +96,7 @@ def test_a_killed_run_resumes_to_the_weights_of_an_unbroken_one(folder, tmp_path
     assert "other settings" in cli(*command, "training.seed=1")[2]
     status, _, error = cli(*command)
     assert status == 0 and "epoch 1/" not in error and "epoch 8/8" in error
-    whole = geoformer.train(config, tmp_path / "whole", progress=False)
+    whole = geoformer.train(config, tmp_path / "whole", device="cpu", progress=False)
     torch.testing.assert_close(*(load_file(tmp_path / name / "weights.safetensors") for name in ("resumed", "whole")))
     history = json.loads((whole.path / "model.json").read_text())["history"]
     assert history[-1]["train_loss"] < 0.7 * history[0]["train_loss"]
