@@ -46,7 +46,12 @@ class Header:
     model: str
     fingerprint: str
     dimensions: int
-    templates: Sequence[str]
+    templates: tuple[str, ...]
+
+    @staticmethod
+    def read(index: StrPath) -> Header:
+        fields = json.loads(Path(index, _HEADER).read_bytes())
+        return Header(fields["model"], fields["fingerprint"], fields["dimensions"], tuple(fields["templates"]))
 
 
 @dataclass(frozen=True)
@@ -263,8 +268,8 @@ def within(bounds: tuple[float, float, float, float] | None, period: Period | No
 
 @lru_cache(maxsize=4)
 def _open_store(path: Path, header_text: str) -> IndexStore:
-    fields = json.loads(header_text)
-    return IndexStore(path, Header(fields["model"], fields["fingerprint"], fields["dimensions"], fields["templates"]))
+    """The text, which holds an id, tells an index from the one that it replaced."""
+    return IndexStore(path, Header.read(path))
 
 
 def _connect(path: Path) -> Any:

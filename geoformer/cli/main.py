@@ -5,12 +5,14 @@ import logging
 import os
 import sys
 from collections.abc import Sequence
-from typing import NoReturn
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any, NoReturn
 
 from data_pipelines.errors import InputError
 from geoformer import api
 from geoformer.cli.parser import parse_arguments
 from geoformer.cli.printing import as_json, as_text
+from geoformer.jobs.search.head_start import embedding_ahead
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -18,7 +20,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = parse_arguments(argv)
     verb, show = arguments.pop("verb"), as_json if arguments.pop("json", False) else as_text
     try:
-        result = getattr(api, verb)(**arguments)
+        with _head_start(verb, arguments):
+            result = getattr(api, verb)(**arguments)
         print(show(verb, result), flush=True)
     except BrokenPipeError:
         return 0
@@ -29,6 +32,14 @@ def main(argv: Sequence[str] | None = None) -> int:
         print("geoformer: stopped", file=sys.stderr)
         return 130
     return 1 if getattr(result, "failures", None) else 0
+
+
+def _head_start(verb: str, arguments: dict[str, Any]) -> AbstractContextManager[None]:
+    """Only where it spares this process from loading torch."""
+    needs_torch = "torch" in sys.modules or arguments.keys() & {"like", "unlike", "model"}
+    if verb == "search" and arguments["text"] and not needs_torch:
+        return embedding_ahead(arguments["index"], arguments["text"])
+    return nullcontext()
 
 
 def run() -> NoReturn:

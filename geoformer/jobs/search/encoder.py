@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 
 from data_pipelines.atomic import staged
 from data_pipelines.errors import InputError
-from data_pipelines.index_store import IndexStore, digest
+from data_pipelines.index_store import Header, digest
 from geoformer.jobs.search.scoring import TEMPLATES, backdrop_phrases
 from geoformer.runtime import clip_towers
 from geoformer.runtime.batches import map_batches
@@ -24,12 +25,12 @@ _BATCH, _BATCH_ON_CPU = 256, 24
 
 
 @lru_cache(maxsize=4)
-def model_of(store: IndexStore, name: str | None = None) -> ClipFiles:
-    """The model that made `store`. `name` may say where it is now; another model is refused."""
-    files = find_clip(name or store.header.model)
-    if files.fingerprint != store.header.fingerprint:
+def model_of(index: Path, header: Header, name: str | None = None) -> ClipFiles:
+    """The model that made `index`. `name` may say where it is now; another model is refused."""
+    files = find_clip(name or header.model)
+    if files.fingerprint != header.fingerprint:
         raise InputError(
-            f"{store.path}: was made with the model {store.header.model} (fingerprint {store.header.fingerprint[:8]}), "
+            f"{index}: was made with the model {header.model} (fingerprint {header.fingerprint[:8]}), "
             f"and {files.name} is another ({files.fingerprint[:8]}); use the first, or make a new index"
         )
     return files

@@ -119,7 +119,7 @@ def index(
         backdrop = encoder.embed_backdrop(files)
         store = IndexStore.create(target, Header(files.name, files.fingerprint, backdrop.shape[1], TEMPLATES), backdrop)
     else:
-        files = encoder.model_of(store, str(model) if model else None)
+        files = encoder.model_of(store.path, store.header, str(model) if model else None)
 
     def plan(mosaic: Mosaic, known: dict[str, SceneRecord]) -> Iterator[MosaicPlan]:
         try:

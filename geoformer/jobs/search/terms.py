@@ -16,6 +16,7 @@ from data_pipelines.atomic import StrPath
 from data_pipelines.errors import InputError
 from data_pipelines.geodesy import EARTH, wrap
 from data_pipelines.index_store import IndexStore, around
+from geoformer.jobs.search.head_start import embedding_of
 from geoformer.jobs.search.scoring import Term, Vectors
 
 Example: TypeAlias = StrPath | tuple[float, float] | shapely.Point | Image.Image | NDArray[np.uint8]
@@ -46,7 +47,7 @@ def make_terms(store: IndexStore, examples: Sequence[Any], model: str | None) ->
     if model:
         from geoformer.jobs.search import encoder
 
-        encoder.model_of(store, model)
+        encoder.model_of(store.path, store.header, model)
     return tuple(
         Term.example(_embedding_at(store, example))
         if isinstance(example, shapely.Point)
@@ -56,9 +57,11 @@ def make_terms(store: IndexStore, examples: Sequence[Any], model: str | None) ->
 
 
 def _embed(store: IndexStore, example: str | NDArray[np.uint8], model: str | None) -> Term:
+    if isinstance(example, str) and (embedding := embedding_of(example)):
+        return Term.sentence(np.array(embedding, np.float32))
     from geoformer.jobs.search import encoder
 
-    files = encoder.model_of(store, model)
+    files = encoder.model_of(store.path, store.header, model)
     if isinstance(example, str):
         return Term.sentence(encoder.embed_phrases(files, [example], store.header.templates)[0])
     return Term.example(encoder.embed_example(files, example))

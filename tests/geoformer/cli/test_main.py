@@ -50,3 +50,17 @@ def test_info_of_imagery_and_of_an_index(cli, samples_index, tmp_path):
 
 def test_bad_input_is_one_line(cli, tmp_path):
     assert cli("search", tmp_path / "nowhere", "a ship") == (1, "", f"geoformer: {tmp_path}/nowhere: no such index\n")
+
+
+def test_a_fresh_search_leaves_torch_to_a_second_process(cli, samples_index):
+    command = ["search", samples_index, " a  roundabout", "--json"]
+    result = subprocess.run([sys.executable, "-X", "importtime", "-m", "geoformer", *command], capture_output=True)
+    assert b" lancedb\n" in result.stderr and b" torch\n" not in result.stderr
+    assert json.loads(result.stdout) == json.loads(cli(*command)[1])
+
+
+def test_what_stops_the_second_process_is_still_one_line(samples_index):
+    result = subprocess.run(
+        [sys.executable, "-m", "geoformer", "search", samples_index, "a " * 99], capture_output=True
+    )
+    assert (result.returncode, result.stderr.count(b"\n")) == (1, 1) and b"too long" in result.stderr
