@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cache
 from typing import TypeVar
 
@@ -29,9 +29,11 @@ def map_batches(
     run = torch.inference_mode()(model)
     if workers == 1:
         return list(map(run, batches))
+    futures = [_pool(workers, threads // workers).submit(run, batch) for batch in batches]
     try:
-        return list(_pool(workers, threads // workers).map(run, batches))
+        return [future.result() for future in futures]
     finally:
+        wait([future for future in futures if not future.cancel()])  # so that none writes after a failure is reported
         torch.set_num_threads(threads)  # a worker's setting is also the default for threads started later
 
 
