@@ -1,13 +1,10 @@
 """The part of the Earth that a job is limited to."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import TypeAlias
 
 import geopandas as gpd
 import numpy as np
@@ -19,7 +16,7 @@ from data_pipelines.errors import InputError
 from data_pipelines.geodesy import WGS84, Floats, is_geographic, transformer, wrap
 from data_pipelines.vectors import read_features
 
-AreaLike: TypeAlias = StrPath | Sequence[float] | shapely.Geometry | gpd.GeoDataFrame | gpd.GeoSeries
+type AreaLike = StrPath | Sequence[float] | shapely.Geometry | gpd.GeoDataFrame | gpd.GeoSeries
 
 
 @dataclass(frozen=True)

@@ -31,7 +31,7 @@ class Period:
     last: date
 
     @classmethod
-    def parse(cls, value: str | date) -> "Period":
+    def parse(cls, value: str | date) -> Period:
         """A year, month or day (2020, 2020-06, 2020-06-30), or `START..END` of those with either end left open."""
         text = value.strftime("%Y-%m-%d") if isinstance(value, date) else str(value).strip()
         ends = re.split(r"/?\.\./?|/(?=\d{4})", text)

@@ -1,7 +1,5 @@
 """The error that users are meant to read."""
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Sequence
 

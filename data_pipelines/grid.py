@@ -1,7 +1,5 @@
 """Where a raster's pixels lie."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property

@@ -1,7 +1,5 @@
 """An index on disk: a folder with a JSON header and two LanceDB tables. docs/search.md gives the format."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import os

@@ -1,7 +1,5 @@
 """The one type that passes between tokenizers and models."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Probability maps of a whole mosaic, kept in a scratch file so that any part is quick to read again."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path

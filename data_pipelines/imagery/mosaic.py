@@ -1,7 +1,5 @@
 """Adjacent scenes as one image."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass

@@ -4,7 +4,7 @@ import datetime
 import os
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from rasterio.io import DatasetReaderBase
@@ -18,8 +18,8 @@ from data_pipelines.imagery.products import MASK_LABELS, Product, group_files, r
 from data_pipelines.imagery.raster_file import RasterFile, UnplacedError, inspect_file
 from data_pipelines.imagery.scene import Band, MaskBand, ReadOptions, Scene
 
-Source: TypeAlias = StrPath | DatasetReaderBase
-Sources: TypeAlias = Source | Iterable[Source]
+type Source = StrPath | DatasetReaderBase
+type Sources = Source | Iterable[Source]
 
 
 def open_scenes(sources: Sources, options: ReadOptions) -> tuple[list[Scene], list[InputError]]:

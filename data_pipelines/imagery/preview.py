@@ -1,7 +1,5 @@
 """Small pictures of imagery, as the models see it."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager

@@ -1,7 +1,5 @@
 """Masks and probability rasters, however they are stored, as values from 0 to 1."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from functools import cached_property
 

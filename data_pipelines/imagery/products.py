@@ -81,7 +81,7 @@ def read_metadata(product: Product) -> Metadata:
     text = read_text(product.metadata)
     try:
         metadata = _sentinel2(text) if product.metadata.lower().endswith(".xml") else _landsat(text)
-    except (KeyError, IndexError, ValueError):
+    except KeyError, IndexError, ValueError:
         raise InputError(f"{product.metadata}: the metadata is truncated or damaged") from None
     return Metadata(metadata.sensor or sensor, metadata.date or date, metadata.reflectance)
 

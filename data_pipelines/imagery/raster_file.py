@@ -107,7 +107,7 @@ def _grid(name: str, dataset: DatasetReader, options: ReadOptions) -> Grid:
         grid = Grid(_one_spelling(crs), dataset.transform, dataset.width, dataset.height)
         with np.errstate(invalid="ignore"):
             is_placed = 0 < grid.pixel_size < math.inf
-    except (CRSError, ProjError):
+    except CRSError, ProjError:
         raise InputError(f"{name}: {crs[:60]} is not a known CRS on Earth") from None
     if not is_placed:
         raise InputError(f"{name}: its coordinates lie off the Earth in {grid.crs_name}, so that CRS is wrong")

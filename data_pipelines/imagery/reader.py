@@ -1,7 +1,5 @@
 """Windows of a mosaic, as physical values or as a colour picture."""
 
-from __future__ import annotations
-
 import random
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager

@@ -1,7 +1,5 @@
 """What we understood of one acquisition. These are plain values, so they can be sent to another process."""
 
-from __future__ import annotations
-
 import datetime
 import math
 from collections.abc import Sequence

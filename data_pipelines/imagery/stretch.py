@@ -1,7 +1,5 @@
 """From physical values to the 8-bit picture that image models were trained on."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

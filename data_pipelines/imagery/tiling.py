@@ -1,7 +1,5 @@
 """Overlapping square tiles over a mosaic, in blocks that are read and worked on as one."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 

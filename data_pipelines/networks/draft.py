@@ -1,7 +1,5 @@
 """A network that is being edited, and that remembers where each edge came from."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 

@@ -1,11 +1,8 @@
 """A user's line layer as a network that keeps its rows."""
 
-from __future__ import annotations
-
 import logging
 from dataclasses import dataclass
 from os import PathLike
-from typing import TypeAlias
 
 import geopandas as gpd
 import numpy as np
@@ -26,7 +23,7 @@ from data_pipelines.networks.layers import frame_around
 from data_pipelines.networks.lines import check_length, only_lines, read_roads, shared_vertices, with_touches
 from data_pipelines.networks.tables import RoadNetwork
 
-Lines: TypeAlias = StrPath | gpd.GeoDataFrame | gpd.GeoSeries | RoadNetwork
+type Lines = StrPath | gpd.GeoDataFrame | gpd.GeoSeries | RoadNetwork
 
 # The result has its own columns of the first kind, and a GeoPackage of the second.
 _OURS, _RESERVED = ("u", "v", "key", "osmid", "reversed", "length", "status"), ("fid", "geom")

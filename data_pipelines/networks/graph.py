@@ -1,7 +1,5 @@
 """Undirected networks in a plane, as straight segments and as the lines between junctions."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from functools import cached_property
 

@@ -1,7 +1,5 @@
 """Imagery paired with its roads, which may come as masks or as lines."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial

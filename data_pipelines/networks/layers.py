@@ -1,7 +1,5 @@
 """Centre lines from files of either kind: line layers as they are, and masks thinned."""
 
-from __future__ import annotations
-
 import glob
 import math
 from collections.abc import Iterable, Iterator

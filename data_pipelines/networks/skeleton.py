@@ -1,7 +1,5 @@
 """From a mask to its centre lines, a window at a time. Only the centre pixels are held for the whole mosaic."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Places along a network's edges, and the shortest paths between them."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property

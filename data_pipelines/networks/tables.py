@@ -1,7 +1,5 @@
 """A routable network as the two tables that OSMnx and GIS programs read."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import geopandas as gpd

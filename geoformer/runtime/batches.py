@@ -4,18 +4,15 @@ import math
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cache
-from typing import TypeVar
 
 import torch
 
-_Input = TypeVar("_Input")
-_Output = TypeVar("_Output")
 _MOST_WORKERS = 8  # each holds a batch's activations
 
 
-def map_batches(
-    model: Callable[[Sequence[_Input]], _Output], inputs: Sequence[_Input], device: torch.device, most: int
-) -> list[_Output]:
+def map_batches[Input, Output](
+    model: Callable[[Sequence[Input]], Output], inputs: Sequence[Input], device: torch.device, most: int
+) -> list[Output]:
     """`model` of even batches of at most `most` inputs, in order and without gradients.
 
     On a CPU the cores take separate batches. Sharing each operation, they would all wait whenever one is busy reading.

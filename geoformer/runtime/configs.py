@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Annotated, Any, TypeAlias, TypeVar
+from typing import Annotated, Any
 
 import yaml
 from pydantic import BeforeValidator, TypeAdapter, ValidationError
@@ -13,9 +13,8 @@ from pydantic import BeforeValidator, TypeAdapter, ValidationError
 from data_pipelines.atomic import StrPath
 from data_pipelines.errors import InputError
 
-Config: TypeAlias = StrPath | Mapping[str, Any]
-Overrides: TypeAlias = Sequence[str] | Mapping[str, Any]
-_Settings = TypeVar("_Settings")
+type Config = StrPath | Mapping[str, Any]
+type Overrides = Sequence[str] | Mapping[str, Any]
 _adapter: Any = cache(TypeAdapter)
 
 
@@ -36,7 +35,7 @@ class RawConfig:
     fields: dict[str, Any]
 
     @classmethod
-    def read(cls, source: Config, overrides: Overrides = ()) -> "RawConfig":
+    def read(cls, source: Config, overrides: Overrides = ()) -> RawConfig:
         """`overrides` are words such as `training.epochs=3`, or a mapping with such dotted keys."""
         name = "the config" if isinstance(source, Mapping) else str(source)
         fields = dict(source) if isinstance(source, Mapping) else _load(Path(source).read_bytes(), name)
@@ -47,7 +46,7 @@ class RawConfig:
         return cls(name, fields)
 
 
-def checked(kind: type[_Settings], fields: object, name: str) -> _Settings:
+def checked[Settings](kind: type[Settings], fields: object, name: str) -> Settings:
     """The dataclass `kind` from plain values, or one line on the first that does not fit."""
     try:
         return _adapter(kind).validate_python(fields, extra="forbid")

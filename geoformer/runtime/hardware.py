@@ -22,7 +22,7 @@ def choose_device(name: str | None = None) -> torch.device:
     try:
         device = torch.device(name or ("cuda" if torch.cuda.is_available() else "cpu"))
         torch.empty(1, device=device)
-    except (RuntimeError, AssertionError):
+    except RuntimeError, AssertionError:
         raise InputError(f"there is no device {name!r} here; try cpu") from None
     return device
 

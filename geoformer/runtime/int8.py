@@ -48,7 +48,7 @@ class Int8Linear(nn.Module):
         self.bias = bias + weight @ samples.mean(dim=0) - self.scales * (codes @ mean_code)
 
     @classmethod
-    def fit(cls, weight: Tensor, bias: Tensor, samples: Tensor, dtype: torch.dtype = torch.float32) -> "Int8Linear":
+    def fit(cls, weight: Tensor, bias: Tensor, samples: Tensor, dtype: torch.dtype = torch.float32) -> Int8Linear:
         """Choose a step for each input channel that shares its range evenly with its weights (SmoothQuant)."""
         centre = samples.mean(dim=0)
         reach = (samples - centre).abs_().amax(dim=0).clamp_min(1e-6)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from itertools import pairwise
-from typing import TypeVar
 
 import torch
 from safetensors import SafetensorError
@@ -14,11 +13,10 @@ from data_pipelines.errors import InputError
 from geoformer.runtime.configs import checked
 from geoformer.runtime.model_files import CARD, WEIGHTS, ModelFolder
 
-_Config = TypeVar("_Config")
-_Network = TypeVar("_Network", bound=nn.Module)
 
-
-def load_network(folder: ModelFolder, config: type[_Config], build: Callable[[_Config], _Network]) -> _Network:
+def load_network[Config, Network: nn.Module](
+    folder: ModelFolder, config: type[Config], build: Callable[[Config], Network]
+) -> Network:
     """In float32 on the CPU, ready to evaluate."""
     architecture = checked(config, folder.card.architecture, str(folder.path / CARD))
     try:
@@ -29,7 +27,7 @@ def load_network(folder: ModelFolder, config: type[_Config], build: Callable[[_C
     return network.eval()
 
 
-def speed_up(network: _Network, device: torch.device, dtype: torch.dtype) -> _Network:
+def speed_up[Network: nn.Module](network: Network, device: torch.device, dtype: torch.dtype) -> Network:
     """For inference only. Each batch norm that is declared right after a convolution is folded into it."""
     for module in list(network.modules()):
         for (first, convolution), (second, norm) in pairwise(list(module.named_children())):

@@ -40,7 +40,7 @@ class ModelFolder:
     version: str
 
     @classmethod
-    def open(cls, model: StrPath) -> "ModelFolder":
+    def open(cls, model: StrPath) -> ModelFolder:
         """A folder, or else the name of a bundled model."""
         if not (path := find_model(model)):
             names = ", ".join(sorted(card.parent.name for card in _BUNDLED.glob(f"*/{CARD}")))
@@ -56,7 +56,7 @@ class ModelFolder:
         return cls(path, checked(Card, fields, str(path / CARD)), version)
 
     @classmethod
-    def bundled(cls, name: str) -> "ModelFolder":
+    def bundled(cls, name: str) -> ModelFolder:
         """Whatever the current folder holds under that name."""
         return cls.open(_BUNDLED / name)
 

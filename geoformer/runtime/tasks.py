@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any, Generic, Protocol, TypeAlias, TypeVar
+from typing import Annotated, Any, Protocol
 
 import numpy as np
 import torch
@@ -13,12 +13,9 @@ from torch import Tensor, nn
 from geoformer.runtime.configs import RawConfig, checked
 from geoformer.runtime.model_files import ModelFolder
 
-Batch: TypeAlias = dict[str, Tensor]
-Scores: TypeAlias = dict[str, dict[str, float]]
+type Batch = dict[str, Tensor]
+type Scores = dict[str, dict[str, float]]
 """For the model and for each baseline, the value of each measure."""
-
-Architecture = TypeVar("Architecture")
-Data = TypeVar("Data")
 
 
 @dataclass(frozen=True)
@@ -34,7 +31,7 @@ class Schedule:
 
 
 @dataclass(frozen=True)
-class Settings(Generic[Architecture, Data]):
+class Settings[Architecture, Data]:
     """A whole config."""
 
     task: str
@@ -56,7 +53,7 @@ class Examples(Protocol):
 
 
 @dataclass(frozen=True)
-class Task(Generic[Architecture, Data]):
+class Task[Architecture, Data]:
     """One kind of model.
 
     Attributes:

@@ -26,7 +26,7 @@ class Rasters:
     failures: list[InputError]
 
     @classmethod
-    def open(cls, scenes: Sources | None, mask: Sources | None, options: ReadOptions, resolution: float) -> "Rasters":
+    def open(cls, scenes: Sources | None, mask: Sources | None, options: ReadOptions, resolution: float) -> Rasters:
         """With both kinds, the options for bands are the imagery's. `resolution` is the finder's."""
         found, failures = open_imagery(scenes, options, resolution) if scenes else ([], [])
         masks, unread = (

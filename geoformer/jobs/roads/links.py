@@ -1,7 +1,5 @@
 """Links that would close gaps, and adding those that fit."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Pictures of networks."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING

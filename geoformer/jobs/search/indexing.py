@@ -1,7 +1,5 @@
 """The `index` verb."""
 
-from __future__ import annotations
-
 import shutil
 import time
 from collections.abc import Iterator, Sequence

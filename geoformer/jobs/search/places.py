@@ -1,7 +1,5 @@
 """From a query to the places that match it best."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 

@@ -4,8 +4,6 @@ A tile's key stands for all that decides its pixels, and a block's key for its t
 are stored, and a block that has changed reuses the tiles that have not.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 

@@ -1,7 +1,5 @@
 """Hits as a picture: where they lie, and what is there."""
 
-from __future__ import annotations
-
 import logging
 import math
 import textwrap

@@ -68,13 +68,13 @@ class Term:
     bias: float
 
     @classmethod
-    def sentence(cls, embedding: Vectors) -> "Term":
+    def sentence(cls, embedding: Vectors) -> Term:
         extra = np.zeros(EXTRA_DIMENSIONS, np.float32)
         extra[:2] = -1, 10 * _COARSE_ALLOWANCE
         return cls("vector", _TEXT_GAIN * np.r_[embedding, extra], -_TEXT_GAIN * _TEXT_THRESHOLD)
 
     @classmethod
-    def example(cls, embedding: Vectors) -> "Term":
+    def example(cls, embedding: Vectors) -> Term:
         return cls("embedding", _EXAMPLE_GAIN * embedding, -_EXAMPLE_GAIN * _EXAMPLE_THRESHOLD)
 
     def log_odds(self, tiles: dict[VectorColumn, Vectors]) -> Vectors:

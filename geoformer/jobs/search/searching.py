@@ -1,7 +1,5 @@
 """The `search` verb."""
 
-from __future__ import annotations
-
 import datetime
 import logging
 from collections.abc import Sequence

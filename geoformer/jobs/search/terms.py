@@ -1,11 +1,9 @@
 """From what the user asks for to the terms of a query."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import shapely
@@ -19,7 +17,7 @@ from data_pipelines.index_store import IndexStore, around
 from geoformer.jobs.search.head_start import embedding_of
 from geoformer.jobs.search.scoring import Term, Vectors
 
-Example: TypeAlias = StrPath | tuple[float, float] | shapely.Point | Image.Image | NDArray[np.uint8]
+type Example = StrPath | tuple[float, float] | shapely.Point | Image.Image | NDArray[np.uint8]
 """A sentence, a picture (a file, a PIL image or uint8 [H, W, 3]), or a longitude and latitude in the index."""
 
 _NUMBER = r"\s*([-+]?\d+\.?\d*)\s*"

@@ -1,13 +1,11 @@
 """The coordinator of an indexing run: one thread reads ahead while this one embeds and commits."""
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from itertools import chain
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -20,7 +18,6 @@ from geoformer.jobs.search.blocks import ReadBlock, block_rows, read_block
 from geoformer.jobs.search.plan import MosaicPlan
 from geoformer.jobs.search.scoring import Vectors
 
-_Item = TypeVar("_Item")
 # Small scenes are gathered until they fill the model's batches and are worth a commit.
 _TILES_PER_COMMIT, _MOST_PIXELS_PER_COMMIT = 384, 8_000_000
 
@@ -113,7 +110,7 @@ def _joined(parts: list[Any]) -> Any:
     return np.concatenate(parts) if isinstance(parts[0], np.ndarray) else list(chain.from_iterable(parts))
 
 
-def _read_ahead(items: Iterator[_Item]) -> Iterator[_Item]:
+def _read_ahead[Item](items: Iterator[Item]) -> Iterator[Item]:
     """The same items, with the next one being made while this one is used."""
     with ThreadPoolExecutor(1) as thread:
         upcoming = thread.submit(next, items, None)

@@ -4,8 +4,6 @@ The frame's first axis is the road's heading, and its second points to the side 
 the input changes no question.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
