@@ -19,14 +19,17 @@ if TYPE_CHECKING:
     from geoformer.jobs.search.exporting import export
     from geoformer.jobs.search.indexing import IndexReport, index
     from geoformer.jobs.search.searching import search
+    from geoformer.jobs.weather.forecasting import forecast
+    from geoformer.jobs.weather.scorecard import ForecastScores
     from geoformer.runtime.configs import Config, Overrides, RawConfig
     from geoformer.runtime.tasks import Scores, Task
     from geoformer.runtime.training import TrainedModel
 
-__all__ = ["IndexReport", "Info", "InputError", "RoadNetwork", "RoadScores", "TrainedModel"]
-__all__ += ["demo", "evaluate", "export", "index", "info", "roads", "score", "search", "train"]
+__all__ = ["ForecastScores", "IndexReport", "Info", "InputError", "RoadNetwork", "RoadScores", "TrainedModel"]
+__all__ += ["demo", "evaluate", "export", "forecast", "index", "info", "roads", "score", "search", "train"]
 
 _HOMES = {
+    "ForecastScores": "geoformer.jobs.weather.scorecard",
     "IndexReport": "geoformer.jobs.search.indexing",
     "Info": "geoformer.jobs.describing",
     "RoadNetwork": "data_pipelines.networks.tables",
@@ -34,6 +37,7 @@ _HOMES = {
     "TrainedModel": "geoformer.runtime.training",
     "demo": "geoformer.jobs.search.demo",
     "export": "geoformer.jobs.search.exporting",
+    "forecast": "geoformer.jobs.weather.forecasting",
     "index": "geoformer.jobs.search.indexing",
     "info": "geoformer.jobs.describing",
     "roads": "geoformer.jobs.roads.extracting",
@@ -43,6 +47,7 @@ _HOMES = {
 _TASKS = {
     "road_finder": "geoformer.jobs.roads.finder.task",
     "road_topology": "geoformer.jobs.roads.topology.task",
+    "weather": "geoformer.jobs.weather.task",
 }
 
 

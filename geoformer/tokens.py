@@ -16,15 +16,20 @@ class Kind(IntEnum):
     TILE = 1
     TEXT = 2
     VERTEX = 3
+    FIELD = 4
 
 
 @dataclass(frozen=True)
 class Axis:
-    """A named coordinate. `origin` is a float64, because float32 cannot hold a UTM northing to a decimetre."""
+    """A named coordinate, which repeats after `period` unless that is 0.
+
+    `origin` is a float64, because float32 cannot hold a UTM northing to a decimetre.
+    """
 
     name: str
     unit: str
     origin: float = 0.0
+    period: float = 0.0
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,15 +1,15 @@
 """Small pictures of imagery, as the models see it."""
 
 import math
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
-from data_pipelines.atomic import StrPath, atomic_output
+from data_pipelines.atomic import StrPath
+from data_pipelines.figures import saved_figure
 from data_pipelines.grid import Box
 from data_pipelines.imagery.mosaic import Mosaic
 from data_pipelines.imagery.reader import MosaicReader
@@ -17,9 +17,7 @@ from data_pipelines.imagery.stretch import Stretch
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
 
-SUFFIXES = (".png", ".jpg", ".pdf", ".svg")
 _MOST_PANELS = 12
 
 
@@ -44,18 +42,6 @@ def title_of(mosaic: Mosaic) -> str:
     others = f" and {len(mosaic.scenes) - 1} more" if len(mosaic.scenes) > 1 else ""
     across, down = np.multiply(mosaic.grid.resolution, (mosaic.grid.width, mosaic.grid.height)) / 1000
     return f"{PurePosixPath(mosaic.scenes[0].name).name}{others}, {across:.1f} x {down:.1f} km"
-
-
-@contextmanager
-def saved_figure(path: StrPath, size: tuple[float, float], overwrite: bool) -> Iterator[Figure]:
-    """A figure of `size` inches that is saved at the end of the block. Its text is never read as mathematics."""
-    import matplotlib  # slow to import
-    from matplotlib.figure import Figure
-
-    with atomic_output(path, overwrite, SUFFIXES) as draft, matplotlib.rc_context({"text.parse_math": False}):
-        figure = Figure(figsize=size, dpi=100, layout="constrained")
-        yield figure
-        figure.savefig(draft)
 
 
 def plot_mosaics(mosaics: Sequence[Mosaic], path: StrPath, overwrite: bool = False) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow.compute as pc
 
+from data_pipelines import figures
 from data_pipelines.atomic import StrPath, check_output
 from data_pipelines.errors import InputError
 from data_pipelines.imagery import preview
@@ -45,7 +46,7 @@ def info(
 ) -> Info:
     """What is understood of an index, a model, or imagery given as `index` takes it. `plot` draws the imagery."""
     if plot:
-        check_output(plot, overwrite, preview.SUFFIXES)
+        check_output(plot, overwrite, figures.SUFFIXES)
     only = source[0] if isinstance(source, list) and len(source) == 1 else source
     if isinstance(only, str | PathLike) and (is_index(only) or find_model(only)):
         if plot:

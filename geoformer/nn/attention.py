@@ -2,15 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from contextlib import nullcontext
-from functools import lru_cache
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
-from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from geoformer.nn.positions import Position
+from geoformer.nn.windows import Group, Windows, windows_of
 from geoformer.tokens import TokenSet
 
 _FEW_KEYS = 128
@@ -28,19 +26,14 @@ class SelfAttention(nn.Module):
         return self.attend(tokens, tokens)
 
     def attend(self, tokens: TokenSet, seen: TokenSet) -> Tensor:
-        query, key, value = (
-            layer(source.features).unflatten(-1, (self.heads, -1)).transpose(1, 2)
-            for layer, source in ((self.query, tokens), (self.key, seen), (self.value, seen))
-        )
-        query, key = self.position.rotate(query, tokens.coords), self.position.rotate(key, seen.coords)
-        mask = seen.mask[:, None, None]
-        if (bias := self.position.bias(tokens.coords, seen.coords)) is not None:
-            mask = bias.masked_fill(~mask, -math.inf).to(query.dtype)
-        # On a CPU, the fused kernel's gradients cost more than the plain ones unless there are many keys.
-        is_plain = query.is_cpu and query.requires_grad and key.shape[2] <= _FEW_KEYS
-        with sdpa_kernel(SDPBackend.MATH) if is_plain else nullcontext():
-            mixed = F.scaled_dot_product_attention(query, key, value, mask)
-        return self.output(mixed.transpose(1, 2).flatten(2))
+        query = self.position.rotate(self.by_head(self.query(tokens.features)), tokens.coords)
+        key = self.position.rotate(self.by_head(self.key(seen.features)), seen.coords)
+        bias = _masked(self.position.bias(tokens.coords, seen.coords), seen.mask[:, None, None], query.dtype)
+        return self.output(_attention(query, key, self.by_head(self.value(seen.features)), bias))
+
+    def by_head(self, features: Tensor) -> Tensor:
+        """[B, N, D] as [B, heads, N, D / heads]."""
+        return features.unflatten(-1, (self.heads, -1)).transpose(1, 2)
 
 
 class CrossAttention(SelfAttention):
@@ -51,32 +44,82 @@ class CrossAttention(SelfAttention):
 
 
 class WindowAttention(SelfAttention):
-    """Tokens on a grid look within windows of `side` tokens, moved by half a window if `shifted`."""
+    """Tokens on a grid look within windows of `sides` tokens, moved by half a window if `shifted`.
 
-    def __init__(self, width: int, heads: int, position: Position, side: int, shifted: bool) -> None:
+    The first coordinate runs along the grid's last axis. If it has a period, windows wrap around.
+    """
+
+    def __init__(self, width: int, heads: int, position: Position, sides: tuple[int, ...], shifted: bool) -> None:
         super().__init__(width, heads, position)
-        self.side, self.shift = side, side // 2 if shifted else 0
+        self.sides, self.shifted = sides, shifted
+        self.frozen_biases: list[Tensor | None] | None = None
+
+    def freeze(self) -> None:
+        """Keep the next call's biases, for inference on one grid."""
+        self.frozen_biases = []
 
     def forward(self, tokens: TokenSet, context: Sequence[TokenSet] = ()) -> Tensor:
         if tokens.grid is None:
             raise ValueError("window attention needs tokens on a grid")
-        members, is_real, places = _windows(tokens.grid, self.side, self.shift, tokens.features.device)
+        period, sides = tokens.axes[0].period, self.sides[-len(tokens.grid) :]
+        windows = windows_of(tokens.grid, sides, self.shifted, bool(period), tokens.features.device)
+        # Sets that share their coordinates share their biases too.
+        coords = windows.gather(tokens.coords if tokens.coords.stride(0) else tokens.coords[:1])
+        coords[..., 0] += windows.laps * period
+        features = windows.gather(tokens.features)
+        query, key = (
+            self.position.rotate(self.by_head(layer(features)), coords).transpose(1, 2)
+            for layer in (self.query, self.key)
+        )
+        parts = [windows.split(each) for each in (query, key, self.by_head(self.value(features)).transpose(1, 2))]
+        masks = [None] * len(windows.groups) if tokens.mask.all() else windows.split(windows.gather(tokens.mask))
+        mixed = list(
+            map(
+                self._attend_within,
+                windows.groups,
+                *parts,
+                self._biases(windows, coords, key.dtype),
+                masks,
+                strict=True,
+            )
+        )
+        return windows.scatter(self.output(torch.cat(mixed, dim=1) if len(mixed) > 1 else mixed[0]))
 
-        def split(values: Tensor) -> Tensor:
-            return values.index_select(1, members).reshape(-1, is_real.shape[1], *values.shape[2:])
+    def _biases(self, windows: Windows, coords: Tensor, dtype: torch.dtype) -> list[Tensor | None]:
+        """[B or 1, bands x heads, slots, slots] for each group. No position tells apart the windows of a band."""
+        if self.frozen_biases:
+            return self.frozen_biases
+        biases = []
+        for group, places in zip(windows.groups, windows.split(coords), strict=True):
+            bias = self.position.window_bias(places[:, 0].transpose(1, 2).flatten(0, 1), group.shape, dtype)
+            biases.append(None if bias is None else bias.view(len(coords), -1, *bias.shape[2:]))
+        if self.frozen_biases is not None:
+            self.frozen_biases = biases
+        return biases
 
-        mask = split(tokens.mask) & is_real.repeat(len(tokens.mask), 1)
-        windows = TokenSet(split(tokens.features), split(tokens.coords), tokens.axes, mask, split(tokens.kinds))
-        return self.attend(windows, windows).view(len(tokens.mask), len(members), -1).index_select(1, places)
+    def _attend_within(
+        self, group: Group, query: Tensor, key: Tensor, value: Tensor, bias: Tensor | None, mask: Tensor | None
+    ) -> Tensor:
+        """Bands count as further heads, so that one bias is broadcast along each with no copy."""
+        if bias is not None and len(bias) > 1:
+            bias = bias.repeat_interleave(group.across, dim=0)
+        if mask is not None:
+            bias = _masked(bias, mask.flatten(0, 1).mT.repeat_interleave(self.heads, dim=1)[:, :, None], query.dtype)
+        vectors = (each.flatten(3, 4).flatten(0, 1).transpose(1, 2) for each in (query, key, value))
+        return _attention(*vectors, bias).reshape(len(query), math.prod(group.layout), -1)
 
 
-@lru_cache(maxsize=64)
-@torch.inference_mode(False)  # the cached tensors also serve training
-def _windows(grid: tuple[int, ...], side: int, shift: int, device: torch.device) -> tuple[Tensor, Tensor, Tensor]:
-    """The token in each slot of each window, which slots [windows, slots] are no padding, and each token's slot."""
-    padding = [amount for size in reversed(grid) for amount in (shift, -(size + shift) % side)]
-    numbers = F.pad(torch.arange(math.prod(grid), device=device).view(grid), padding, value=-1)
-    for axis in range(len(grid)):
-        numbers = numbers.unfold(axis, side, side)
-    members = numbers.flatten()
-    return members.clamp(min=0), members.view(-1, side ** len(grid)) >= 0, members.argsort()[-math.prod(grid) :]
+def _masked(bias: Tensor | None, mask: Tensor, dtype: torch.dtype) -> Tensor:
+    """A finite least logit keeps a window that is all masked from giving NaN."""
+    return torch.where(mask, 0 if bias is None else bias, -1e4).to(dtype)
+
+
+def _attention(query: Tensor, key: Tensor, value: Tensor, bias: Tensor | None) -> Tensor:
+    """Vectors [B, heads, N, D / heads] to [B, N, D]."""
+    # On a CPU, the fused kernel gives a bias no gradient, and its other gradients are slow unless there are many keys.
+    if query.is_cpu and query.requires_grad and (key.shape[2] <= _FEW_KEYS or getattr(bias, "requires_grad", False)):
+        logits = (query / math.sqrt(query.shape[-1])) @ key.contiguous().mT
+        mixed = (logits if bias is None else logits.add_(bias)).softmax(dim=-1) @ value
+    else:
+        mixed = F.scaled_dot_product_attention(query, key, value, bias)
+    return mixed.transpose(1, 2).flatten(2)

@@ -4,31 +4,39 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from torch import nn
+from torch import Tensor, nn
 
 from geoformer.nn.attention import CrossAttention, SelfAttention, WindowAttention
 from geoformer.nn.deformable import DeformableAttention
 from geoformer.nn.feed_forwards import Mlp, SwiGlu
+from geoformer.nn.fourier import FourierMixer
+from geoformer.nn.norms import AdaptiveNorm
 from geoformer.nn.positions import DistanceBias, Position, Rotary
+from geoformer.nn.tables import EarthBias, RelativeBias
 from geoformer.tokens import TokenSet
 
-_POSITIONS = {"none": Position, "rope": Rotary, "alibi": DistanceBias}
+_WINDOWED = ("window", "shifted_window")
 _FEED_FORWARDS = {"mlp": Mlp, "swiglu": SwiGlu}
-_NORMS = {"layer": nn.LayerNorm, "rms": nn.RMSNorm}
+_NORMS = {"layer": nn.LayerNorm, "rms": nn.RMSNorm, "adaptive": AdaptiveNorm}
 
 
 @dataclass(frozen=True)
 class BlockConfig:
     """docs/training.md describes the choices. `scales` are in the unit of the tokens' coordinates."""
 
-    mixer: Literal["self", "cross", "window", "shifted_window", "deformable"] = "self"
-    position: Literal["none", "rope", "alibi"] = "rope"
+    mixer: Literal["self", "cross", "window", "shifted_window", "deformable", "afno"] = "self"
+    position: Literal["none", "rope", "alibi", "relative", "earth"] = "rope"
     feed_forward: Literal["mlp", "swiglu"] = "mlp"
-    norm: Literal["layer", "rms"] = "layer"
+    norm: Literal["layer", "rms", "adaptive"] = "layer"
     heads: int = 4
     expansion: float = 2.0
-    window: int = 8
+    window: int | tuple[int, int, int] = 8
     scales: tuple[float, float] = (16.0, 256.0)
+
+    @property
+    def sides(self) -> tuple[int, int, int]:
+        """A window's levels, rows and columns."""
+        return (1, self.window, self.window) if isinstance(self.window, int) else self.window
 
 
 class Block(nn.Module):
@@ -40,19 +48,37 @@ class Block(nn.Module):
         self.feed_norm = _NORMS[config.norm](width)
         self.feed_forward = _FEED_FORWARDS[config.feed_forward](width, round(config.expansion * width))
 
-    def forward(self, tokens: TokenSet, context: Sequence[TokenSet] = ()) -> TokenSet:
-        features = tokens.features + self.mixer(replace(tokens, features=self.mixer_norm(tokens.features)), context)
-        return replace(tokens, features=features + self.feed_forward(self.feed_norm(features)))
+    def forward(self, tokens: TokenSet, context: Sequence[TokenSet] = (), condition: Tensor | None = None) -> TokenSet:
+        """`condition` is for adaptive norms."""
+        given = () if condition is None else (condition,)
+        normed = replace(tokens, features=self.mixer_norm(tokens.features, *given))
+        features = tokens.features + self.mixer(normed, context)
+        return replace(tokens, features=features + self.feed_forward(self.feed_norm(features, *given)))
 
 
 def _mixer(config: BlockConfig, width: int, context_widths: Sequence[int]) -> nn.Module:
-    if min(config.heads, config.window, *config.scales) <= 0 or width % config.heads:
+    if min(config.heads, *config.sides, *config.scales) <= 0 or width % config.heads:
         raise ValueError(f"heads, window and scales must be above 0, and heads must divide the width of {width}")
     if config.mixer == "deformable":
         return DeformableAttention(width, config.heads, context_widths)
+    if config.mixer == "afno":
+        return FourierMixer(width, config.heads)
     if config.mixer == "cross" and set(context_widths) != {width}:
         raise ValueError(f"cross attention needs a context of width {width}, not {list(context_widths)}")
-    position = _POSITIONS[config.position](config.heads, width // config.heads, config.scales)
-    if config.mixer in ("window", "shifted_window"):
-        return WindowAttention(width, config.heads, position, config.window, config.mixer == "shifted_window")
+    position = _position(config, width)
+    if config.mixer in _WINDOWED:
+        return WindowAttention(width, config.heads, position, config.sides, config.mixer == "shifted_window")
     return {"self": SelfAttention, "cross": CrossAttention}[config.mixer](width, config.heads, position)
+
+
+def _position(config: BlockConfig, width: int) -> Position:
+    match config.position:
+        case "none":
+            return Position()
+        case "rope":
+            return Rotary(width // config.heads, config.scales)
+        case "alibi":
+            return DistanceBias(config.heads, config.scales)
+    if config.mixer not in _WINDOWED:
+        raise ValueError(f"the position {config.position} needs a window mixer")
+    return {"relative": RelativeBias, "earth": EarthBias}[config.position](config.heads, config.sides)

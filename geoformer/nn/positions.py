@@ -7,11 +7,7 @@ from torch import Tensor, nn
 
 
 class Position(nn.Module):
-    """No encoding, and the base of the others."""
-
-    def __init__(self, heads: int, head_width: int, scales: tuple[float, float]) -> None:
-        """`scales` are the least and greatest distance that matter, in the coordinates' unit."""
-        super().__init__()
+    """No encoding, and the base of the others. Their `scales` are the least and greatest distance that matter."""
 
     def rotate(self, vectors: Tensor, coords: Tensor) -> Tensor:
         """Queries or keys [B, heads, N, head width] at `coords` [B, N, A]."""
@@ -21,12 +17,17 @@ class Position(nn.Module):
         """What to add to the attention logits [B, heads, N, M] between coordinates [B, N, A] and [B, M, A]."""
         return None
 
+    def window_bias(self, coords: Tensor, shape: tuple[int, ...], dtype: torch.dtype) -> Tensor | None:
+        """`bias` within windows of `shape`, whose `coords` [B, slots, A] have the grid's last axis slowest."""
+        bias = self.bias(coords, coords)
+        return None if bias is None else bias.to(dtype)
+
 
 class Rotary(Position):
     """2-D RoPE over the first two axes, so that attention depends on the offset between two tokens."""
 
-    def __init__(self, heads: int, head_width: int, scales: tuple[float, float]) -> None:
-        super().__init__(heads, head_width, scales)
+    def __init__(self, head_width: int, scales: tuple[float, float]) -> None:
+        super().__init__()
         if head_width % 4:
             raise ValueError(f"rotary positions need a head width that divides by 4, not {head_width}")
         # No buffer: casting the model to bf16 would round it.
@@ -42,8 +43,8 @@ class Rotary(Position):
 class DistanceBias(Position):
     """ALiBi on distance: each head's attention falls off over a range of its own."""
 
-    def __init__(self, heads: int, head_width: int, scales: tuple[float, float]) -> None:
-        super().__init__(heads, head_width, scales)
+    def __init__(self, heads: int, scales: tuple[float, float]) -> None:
+        super().__init__()
         self.slopes = (-1 / _spread(scales, heads)).tolist()
 
     def bias(self, queries: Tensor, keys: Tensor) -> Tensor:

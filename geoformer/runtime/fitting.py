@@ -70,8 +70,9 @@ class Fit(lightning.LightningModule):
 
     def training_step(self, step: int) -> Tensor:
         random = np.random.default_rng([self.schedule.seed, len(self.history), step])
+        done = (len(self.history) + step / self.schedule.steps) / self.schedule.epochs
         with torch.autocast(self.device.type, enabled=False):
-            batch = self.examples.batch(self.schedule.batch_size, random, self.device)
+            batch = self.examples.batch(self.schedule.batch_size, random, self.device, done)
         self._advance(1)
         return self._losses("train", batch)
 
@@ -111,7 +112,7 @@ class Fit(lightning.LightningModule):
             {"params": [each for each in self.parameters() if (each.ndim > 1) == decays], "weight_decay": decay}
             for decays, decay in ((True, self.schedule.weight_decay), (False, 0.0))
         ]
-        optimizer = torch.optim.AdamW(groups, self.schedule.learning_rate, foreach=True)
+        optimizer = torch.optim.AdamW(groups, self.schedule.learning_rate, fused=True)
         total = self.schedule.epochs * self.schedule.steps
         rate = torch.optim.lr_scheduler.LambdaLR(
             optimizer, lambda step: min((step + 1) / (_WARM_UP * total), 1, (total - step) / (_COOL_DOWN * total))

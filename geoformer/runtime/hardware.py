@@ -41,13 +41,17 @@ def trains_in_bf16(device: torch.device) -> bool:
     return float_precision(device) == "bf16"
 
 
-def choose_precision(device: torch.device, name: str | None = None) -> Precision:
-    """The named precision, or else the fastest. Without VNNI, 8-bit products are slow and can overflow."""
-    has_int8 = device.type == "cpu" and _cpu_has("avx512_vnni", "avx_vnni", "amx_int8")
+def has_vnni() -> bool:
+    return _cpu_has("avx512_vnni", "avx_vnni", "amx_int8")
+
+
+def choose_precision(device: torch.device, name: str | None = None, bears_7_bits: bool = False) -> Precision:
+    """The named precision, or else the fastest. Without VNNI, int8 is only for models that bear 7-bit weights."""
+    has_int8 = device.type == "cpu" and (has_vnni() or (bears_7_bits and torch.cpu.get_capabilities().get("avx2")))
     if name is None:
         return "int8" if has_int8 else float_precision(device)
     if name == "int8" and not has_int8:
-        raise InputError("int8 needs a CPU with VNNI instructions; leave --precision out")
+        raise InputError("int8 needs a CPU with VNNI instructions, or for weather AVX2; leave --precision out")
     for precision in get_args(Precision):
         if precision == name:
             return precision

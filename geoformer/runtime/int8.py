@@ -10,7 +10,14 @@ from typing import Literal
 import torch
 from torch import Tensor, nn
 
+from geoformer.runtime.hardware import has_vnni
+
 Activation = Literal["swish", "gelu"]
+
+
+def to_codes(scaled: Tensor) -> Tensor:
+    """It overwrites `scaled`. Torch vectorises the cast to int16 and from it, but not the one straight to uint8."""
+    return scaled.clamp_(0, 255).to(torch.int16).to(torch.uint8)
 
 
 class Int8Linear(nn.Module):
@@ -34,11 +41,12 @@ class Int8Linear(nn.Module):
         super().__init__()
         self.dtype = dtype
         self.gain, self.shift = 1 / step, 0.5 - low / step  # the half turns truncation into rounding
-        scaled = weight * step
-        self.scales = scaled.abs().amax(dim=1).clamp_min(1e-12) / 127
+        # Without VNNI, pairs of products are summed in 16 bits, which only 7-bit weights cannot overflow.
+        scaled, most = weight * step, 127 if has_vnni() else 63
+        self.scales = scaled.abs().amax(dim=1).clamp_min(1e-12) / most
         scaled /= self.scales[:, None]
         if dither:
-            codes = scaled.cumsum(dim=1).round_().diff(dim=1, prepend=torch.zeros(len(weight), 1)).clamp_(-127, 127)
+            codes = scaled.cumsum(dim=1).round_().diff(dim=1, prepend=torch.zeros(len(weight), 1)).clamp_(-most, most)
         else:
             codes = scaled.round_()
         self.packed = torch.ops.onednn.qlinear_prepack(codes.to(torch.int8), None)
@@ -49,16 +57,20 @@ class Int8Linear(nn.Module):
 
     @classmethod
     def fit(cls, weight: Tensor, bias: Tensor, samples: Tensor, dtype: torch.dtype = torch.float32) -> Int8Linear:
-        """Choose a step for each input channel that shares its range evenly with its weights (SmoothQuant)."""
+        return cls(weight, bias, samples, *cls.coding(weight, samples), dtype)
+
+    @staticmethod
+    def coding(weight: Tensor, samples: Tensor) -> tuple[Tensor, Tensor]:
+        """A `low` and `step` for each input channel that share its range evenly with its weights (SmoothQuant)."""
         centre = samples.mean(dim=0)
         reach = (samples - centre).abs_().amax(dim=0).clamp_min(1e-6)
         balance = (reach / weight.abs().amax(dim=0).clamp_min(1e-4)).sqrt()
         step = balance * (reach / balance).max() / 127
-        return cls(weight, bias, samples, centre - 128 * step, step, dtype)
+        return centre - 128 * step, step
 
     def encode(self, x: Tensor) -> Tensor:
-        """The codes of `x`. Torch vectorises the cast to int16 and from it, but not the one straight to uint8."""
-        return torch.addcmul(self.shift, x, self.gain).clamp_(0, 255).to(torch.int16).to(torch.uint8)
+        """The codes of `x`, which may be codes already."""
+        return x if x.dtype == torch.uint8 else to_codes(torch.addcmul(self.shift, x, self.gain))
 
     def multiply(
         self, codes: Tensor, activation: Activation | None = None, coding: tuple[float, int] | None = None
@@ -72,8 +84,8 @@ class Int8Linear(nn.Module):
         )  # fmt: skip
 
     def forward(self, x: Tensor) -> Tensor:
-        """[..., K] to [..., N]. A uint8 input is taken as codes."""
-        return self.multiply(x if x.dtype == torch.uint8 else self.encode(x))
+        """[..., K] to [..., N]."""
+        return self.multiply(self.encode(x))
 
 
 class Int8FeedForward(nn.Module):
@@ -83,18 +95,26 @@ class Int8FeedForward(nn.Module):
     """
 
     def __init__(
-        self, up: nn.Linear, down: nn.Linear, activation: Activation, sharpness: float, samples: Tensor
+        self,
+        up: nn.Linear,
+        down: nn.Linear,
+        activation: Activation,
+        sharpness: float,
+        samples: Tensor,
+        hidden: Tensor | None = None,
+        dtype: torch.dtype = torch.float32,
     ) -> None:
+        """`hidden` are samples of the hidden layer, if those of `samples` would not span its range."""
         super().__init__()
         self.activation: Activation = activation
         self.up = Int8Linear.fit(up.weight * sharpness, up.bias * sharpness, samples)
-        hidden = self.up.multiply(self.up.encode(samples), activation)
+        hidden = self.up.multiply(self.up.encode(samples), activation) if hidden is None else hidden
         low, high = min(hidden.min().item(), 0.0), max(hidden.max().item(), 1e-6)
         step = (high - low) / 255
         self.coding = (step, round(-low / step))
         steps = torch.full((down.in_features,), step)
-        self.down = Int8Linear(down.weight / sharpness, down.bias, hidden, -self.coding[1] * steps, steps)
+        self.down = Int8Linear(down.weight / sharpness, down.bias, hidden, -self.coding[1] * steps, steps, dtype)
 
     def forward(self, x: Tensor) -> Tensor:
-        """[..., D] to float32 [..., D]."""
+        """[..., D] to [..., D]."""
         return self.down(self.up.multiply(self.up.encode(x), self.activation, self.coding))

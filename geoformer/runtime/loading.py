@@ -34,4 +34,12 @@ def speed_up[Network: nn.Module](network: Network, device: torch.device, dtype: 
             if type(convolution) is nn.Conv2d and type(norm) is nn.BatchNorm2d:
                 setattr(module, first, fuse_conv_bn_eval(convolution, norm))
                 setattr(module, second, nn.Identity())
-    return network.requires_grad_(False).to(device, dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return channels_last(network).requires_grad_(False).to(device, dtype)
+
+
+def channels_last[Network: nn.Module](network: Network) -> Network:
+    """With the weights of its convolutions in the order that is fast on both CPUs and GPUs."""
+    for module in network.modules():
+        if isinstance(module, nn.Conv2d):
+            module.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return network

@@ -46,8 +46,11 @@ class Examples(Protocol):
 
     facts: dict[str, Any]
 
-    def batch(self, size: int, random: np.random.Generator, device: torch.device) -> Batch:
-        """On `device`. It depends on `random` alone, so that a resumed run sees what an unbroken one would."""
+    def batch(self, size: int, random: np.random.Generator, device: torch.device, done: float) -> Batch:
+        """On `device`, when the share `done` of training is over.
+
+        It depends on its arguments alone, so that a resumed run sees what an unbroken one would.
+        """
 
     def validation(self) -> Iterable[Batch]: ...
 
@@ -62,6 +65,8 @@ class Task[Architecture, Data]:
             argument asks for pretrained parts.
         examples: prepares the data. It may keep files in the folder it is given, which outlives a kill.
         evaluate: scores a model on the named split, and draws on the Matplotlib figure if it is given one.
+        tailor: the network to train, for one whose shape and statistics come from the examples.
+        finish: a last look at the examples, which may change the trained network's buffers.
     """
 
     architecture: type[Architecture]
@@ -69,6 +74,8 @@ class Task[Architecture, Data]:
     build: Callable[[Architecture, bool], nn.Module]
     examples: Callable[[Settings[Architecture, Data], Path, bool], Examples]
     evaluate: Callable[[ModelFolder, Data, str, Any], Scores]
+    tailor: Callable[[Any, Any], nn.Module] = lambda network, examples: network
+    finish: Callable[[Any, Any], None] = lambda network, examples: None
 
     def settings(self, config: RawConfig) -> Settings[Architecture, Data]:
         kind: Any = Settings

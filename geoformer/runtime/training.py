@@ -9,13 +9,13 @@ from typing import Any
 import torch
 from safetensors.torch import save_file
 
+from data_pipelines import figures
 from data_pipelines.atomic import StrPath, check_output, staged
 from data_pipelines.errors import InputError
-from data_pipelines.imagery import preview
 from data_pipelines.workspace import workspace
 from geoformer.runtime.configs import RawConfig
 from geoformer.runtime.hardware import choose_device
-from geoformer.runtime.loading import load_network
+from geoformer.runtime.loading import channels_last, load_network
 from geoformer.runtime.model_files import CURVES, WEIGHTS, Card, ModelFolder, check_model_output
 from geoformer.runtime.tasks import Scores, Task
 
@@ -49,9 +49,9 @@ def evaluate_task(
 ) -> Scores:
     """See `geoformer.api.evaluate`."""
     if plot:
-        check_output(plot, overwrite, preview.SUFFIXES)
+        check_output(plot, overwrite, figures.SUFFIXES)
     folder, data = _open_model(model, config), task.settings(config).data
-    with preview.saved_figure(plot, (14, 14), overwrite) if plot else nullcontext() as figure:
+    with figures.saved_figure(plot, (14, 14), overwrite) if plot else nullcontext() as figure:
         return task.evaluate(folder, data, split, figure)
 
 
@@ -68,7 +68,7 @@ def train_task(
     """See `geoformer.api.train`."""
     check_model_output(output, overwrite)
     if plot:
-        check_output(plot, overwrite, preview.SUFFIXES)
+        check_output(plot, overwrite, figures.SUFFIXES)
     settings, chosen = task.settings(config), choose_device(device)
     torch.manual_seed(settings.training.seed)
     if start:
@@ -81,16 +81,18 @@ def train_task(
 
     with workspace(output, repr((settings, start and str(start))), discard_other=overwrite) as folder:
         examples = task.examples(settings, folder, progress)
-        network.train().to(memory_format=torch.channels_last)
+        network = channels_last(task.tailor(network, examples)).train()
         fit = Fit(network, examples, settings.training, folder / "last.ckpt", progress)
         fit.run(chosen)
+        network.load_state_dict(fit.best)
+        task.finish(network.eval(), examples)
         best = min(fit.history, key=lambda means: means["val_loss"])
         schedule = asdict(settings.training) | ({"from": Path(start).name} if start else {})
-        card = Card(settings.task, asdict(settings.model), examples.facts, schedule, best, fit.history, settings.credit)
+        card = Card(settings.task, asdict(network.config), examples.facts, schedule, best, fit.history, settings.credit)
         with staged(output, replaces_folder=True) as draft:
             draft.mkdir()
             card.write(draft)
-            save_file(fit.best, draft / WEIGHTS)
+            save_file({name: each.contiguous() for name, each in network.state_dict().items()}, draft / WEIGHTS)
             shutil.copymode(next(draft.glob("*.json")), draft / WEIGHTS)  # safetensors hides its files from others
             plot_curves(card, draft / CURVES)
             check_model_output(output, overwrite)
@@ -114,7 +116,7 @@ def plot_curves(card: Card, path: StrPath, overwrite: bool = False) -> None:
     """A panel for each loss, in training and validation."""
     names = [name.removeprefix("val_") for name in card.scores if name.startswith("val_")]
     epochs = range(1, len(card.history) + 1)
-    with preview.saved_figure(path, (5 * len(names), 4), overwrite) as figure:
+    with figures.saved_figure(path, (5 * len(names), 4), overwrite) as figure:
         for axes, name in zip(figure.subplots(1, len(names), squeeze=False)[0], names, strict=True):
             for split in ("train", "val"):
                 axes.plot(epochs, [means[f"{split}_{name}"] for means in card.history], ".-", label=split)

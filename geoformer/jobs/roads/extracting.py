@@ -5,10 +5,10 @@ from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
+from data_pipelines import figures
 from data_pipelines.area import Area, AreaLike
 from data_pipelines.atomic import StrPath, check_output
 from data_pipelines.errors import InputError
-from data_pipelines.imagery import preview
 from data_pipelines.imagery.maps import Maps
 from data_pipelines.imagery.mosaic import Mosaic
 from data_pipelines.imagery.opening import Sources
@@ -75,7 +75,7 @@ def roads(
     if not scenes and not mask and network is None:
         raise InputError("give imagery, --mask or --network")
     _check_settings(threshold, gap, topology)
-    for path, suffixes in ((output, writing.SUFFIXES), (plot, preview.SUFFIXES)):
+    for path, suffixes in ((output, writing.SUFFIXES), (plot, figures.SUFFIXES)):
         if path:
             check_output(path, overwrite, suffixes)
     region = None if area is None else Area.parse(area)

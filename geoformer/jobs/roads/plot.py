@@ -9,9 +9,10 @@ import shapely
 from numpy.typing import NDArray
 
 from data_pipelines.atomic import StrPath
+from data_pipelines.figures import saved_figure
 from data_pipelines.grid import Grid
 from data_pipelines.imagery.mosaic import Mosaic
-from data_pipelines.imagery.preview import preview, saved_figure, title_of
+from data_pipelines.imagery.preview import preview, title_of
 from data_pipelines.imagery.probability import MASK, ProbabilityReader
 from data_pipelines.imagery.reader import colour_of
 from data_pipelines.networks.graph import Network

@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 import shapely
 
+from data_pipelines import figures
 from data_pipelines.atomic import StrPath, check_output
 from data_pipelines.errors import InputError
 from data_pipelines.geodesy import WGS84, local_crs
-from data_pipelines.imagery import preview
 from data_pipelines.imagery.files import is_image
 from data_pipelines.imagery.probability import open_masks
 from data_pipelines.imagery.scene import ReadOptions
@@ -61,7 +61,7 @@ def score_roads(
     if not 0 < radius < np.inf:
         raise InputError(f"--radius is in metres, above 0, not {radius:g}")
     if plot:
-        check_output(plot, overwrite, preview.SUFFIXES)
+        check_output(plot, overwrite, figures.SUFFIXES)
     options = ReadOptions.of(None, None, None, None, 1 if planar and resolution is None else resolution)
     sources = {"the truth": truth, "the candidate": candidate}
     names = [source if isinstance(source, str | PathLike) else role for role, source in sources.items()]

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from data_pipelines import figures
 from data_pipelines.area import Area, AreaLike
 from data_pipelines.atomic import StrPath, check_output, staged
 from data_pipelines.errors import InputError
@@ -88,7 +89,7 @@ def index(
     options = ReadOptions.of(bands, sensor, crs, date)
     region = None if area is None else Area.parse(area)
     if plot:
-        check_output(plot, overwrite, preview.SUFFIXES)
+        check_output(plot, overwrite, figures.SUFFIXES)
     if output.exists() and not is_index(output) and not (output.is_dir() and not any(output.iterdir())):
         raise InputError(f"{output}: exists and is not an index; choose another name")
     target = output.with_name(f"{output.name}.new") if overwrite and is_index(output) else output

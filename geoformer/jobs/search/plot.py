@@ -10,10 +10,11 @@ import geopandas as gpd
 import shapely
 
 from data_pipelines.atomic import StrPath
+from data_pipelines.figures import saved_figure
 from data_pipelines.grid import hull
 from data_pipelines.imagery.mosaic import Mosaic
 from data_pipelines.imagery.opening import open_scenes
-from data_pipelines.imagery.preview import draw_window, saved_figure, title_of
+from data_pipelines.imagery.preview import draw_window, title_of
 from data_pipelines.imagery.scene import ReadOptions
 from data_pipelines.index_store import IndexStore, SceneRecord, digest
 from geoformer.jobs.search.plan import stretch_of

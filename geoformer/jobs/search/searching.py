@@ -9,13 +9,12 @@ import numpy as np
 import pyarrow as pa
 import shapely
 
-from data_pipelines import cog, vectors
+from data_pipelines import cog, figures, vectors
 from data_pipelines.area import Area, AreaLike
 from data_pipelines.atomic import StrPath, check_output
 from data_pipelines.dates import Period
 from data_pipelines.errors import InputError
 from data_pipelines.geodesy import WGS84
-from data_pipelines.imagery import preview
 from data_pipelines.index_store import IndexStore
 from geoformer.jobs.search.heatmap import write_heatmap
 from geoformer.jobs.search.places import Search
@@ -62,7 +61,7 @@ def search(
     if not wanted:
         raise InputError("the query is empty; give a sentence or --like")
     region, period = None if area is None else Area.parse(area), Period.parse(date) if date else None
-    for path, suffixes in ((output, vectors.SUFFIXES), (heatmap, cog.SUFFIXES), (plot, preview.SUFFIXES)):
+    for path, suffixes in ((output, vectors.SUFFIXES), (heatmap, cog.SUFFIXES), (plot, figures.SUFFIXES)):
         if path:
             check_output(path, overwrite, suffixes)
     store = IndexStore.open(index)

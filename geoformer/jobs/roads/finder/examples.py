@@ -47,7 +47,7 @@ class FinderExamples:
         }
         self.facts: dict[str, Any] = {"bands": "red, green, blue, or one grey band", **areas}
 
-    def batch(self, size: int, random: np.random.Generator, device: torch.device) -> Batch:
+    def batch(self, size: int, random: np.random.Generator, device: torch.device, done: float) -> Batch:
         crops = self._crops(size, random, device)
         batch = _as_batch(crops)
         is_near_road = F.interpolate(F.max_pool2d(crops[:, ROAD, None], 12, 4, 4), scale_factor=4)

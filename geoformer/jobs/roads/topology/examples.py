@@ -86,7 +86,7 @@ class TopologyExamples:
         counts = {f"{name} questions": len(table) for name, table in tables.items()}
         self.facts: dict[str, Any] = counts | {"val questions": len(self.val)}
 
-    def batch(self, size: int, random: Random, device: torch.device) -> Batch:
+    def batch(self, size: int, random: Random, device: torch.device, done: float) -> Batch:
         first = round(_SPOILED_SHARE * size) if len(self.train) > 1 else size
         counts = zip(self.train, (first, size - first), strict=False)
         rows = np.concatenate([table[random.integers(len(table), size=count)] for table, count in counts])

@@ -1,0 +1,30 @@
+"""Pictures that are saved whole or not at all."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from data_pipelines.atomic import StrPath, atomic_output
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+SUFFIXES = (".png", ".jpg", ".pdf", ".svg")
+
+
+@contextmanager
+def new_figure(size: tuple[float, float]) -> Iterator[Figure]:
+    """A figure of `size` inches. Within the block, its text is never read as mathematics."""
+    import matplotlib  # slow to import
+    from matplotlib.figure import Figure
+
+    with matplotlib.rc_context({"text.parse_math": False}):
+        yield Figure(figsize=size, dpi=100, layout="constrained")
+
+
+@contextmanager
+def saved_figure(path: StrPath, size: tuple[float, float], overwrite: bool) -> Iterator[Figure]:
+    """A `new_figure` that is saved at the end of the block."""
+    with atomic_output(path, overwrite, SUFFIXES) as draft, new_figure(size) as figure:
+        yield figure
+        figure.savefig(draft)

@@ -1,0 +1,1 @@
+"""Gridded weather: from the files that users bring to fields on one grid, and from forecasts to files."""

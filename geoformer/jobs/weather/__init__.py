@@ -1,0 +1,1 @@
+"""Forecasting gridded weather, and verifying forecasts."""

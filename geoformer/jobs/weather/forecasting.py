@@ -1,0 +1,139 @@
+"""The `forecast` verb."""
+
+import tempfile
+from collections.abc import Sequence
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+import xarray as xr
+
+from data_pipelines import figures
+from data_pipelines.atomic import StrPath, check_output
+from data_pipelines.errors import InputError
+from data_pipelines.weather.fields import Weather, open_weather
+from data_pipelines.weather.files import Sources
+from data_pipelines.weather.quantities import quantity_named
+from data_pipelines.weather.times import HOUR, Duration, Moment, parse_hours
+from data_pipelines.weather.writing import REFERENCES, Layout, Output, check_forecast_output, forecast_file
+from geoformer.jobs.weather import plot as plotting
+from geoformer.jobs.weather.domain import Domain
+from geoformer.jobs.weather.fast import load_model
+from geoformer.jobs.weather.references import climatology_for
+from geoformer.jobs.weather.series import grid_of
+from geoformer.jobs.weather.settings import channels_of
+from geoformer.jobs.weather.starts import Perturbation, Starts
+from geoformer.runtime.model_files import ModelFolder
+from geoformer.runtime.progress import progress_bar
+
+_LONGEST_LEAD, _MOST_MEMBERS, _MOST_BYTES_IN_MEMORY = 10 * 8760, 1000, 2**32
+
+
+def forecast(
+    states: Sources,
+    *,
+    model: StrPath | None = None,
+    lead: Duration = "120h",
+    init: Moment | Sequence[Moment] | None = None,
+    every: Duration | None = None,
+    output: StrPath | None = None,
+    members: int | None = None,
+    perturbation: float = 0.2,
+    seed: int = 0,
+    regrid: bool = False,
+    any_season: bool = False,
+    device: str | None = None,
+    precision: str | None = None,
+    plot: StrPath | None = None,
+    animation: StrPath | None = None,
+    show: str | None = None,
+    overwrite: bool = False,
+    progress: bool = True,
+) -> xr.Dataset:
+    """Forecast from weather files or datasets; docs/weather.md describes the arguments.
+
+    Returns the forecast, which is read lazily from `output` if that is given, and else is in memory.
+    """
+    if output:
+        check_forecast_output(Path(output), overwrite)
+    for path, suffixes in ((plot, figures.SUFFIXES), (animation, (".gif",))):
+        if path:
+            check_output(path, overwrite, suffixes)
+    if not (members is None or 1 <= members <= _MOST_MEMBERS) or seed < 0 or not 0 < perturbation <= 10:
+        raise InputError(
+            f"members must be 1 to {_MOST_MEMBERS:,}, perturbation above 0 and up to 10, and seed not negative"
+        )
+    folder = ModelFolder.open(model) if model else ModelFolder.bundled("weather-2p5")
+    network = load_model(folder, device, precision)
+    domain, leads = network.config.domain, _leads(network.config.shortest, lead, every)
+    with open_weather(states) as weather, tempfile.TemporaryDirectory() as scratch:
+        source = Starts(weather, network, regrid)
+        starts, count, layout = source.choose(init), members or source.series.members, _layout(weather, domain)
+        if not any_season:
+            source.check_seasons(starts)
+        shown = plotting.choose_field(layout, show)
+        if not output and 4 * len(starts) * len(leads) * count * network.mean[0].numel() > _MOST_BYTES_IN_MEMORY:
+            raise InputError("the forecast is over 4 GB, too large to hold in memory; give it an output file")
+        valid, means = (
+            (starts[:, None] + leads * np.array(HOUR)).ravel(),
+            network.monthly if domain.by_month else network.mean[None],
+        )
+        first = [source.values(start[None]) for start in starts]
+        references = {
+            "start": layout.dataset(np.concatenate(first), time=starts),
+            "climatology": climatology_for(valid, means.cpu().numpy(), domain.hours, layout),
+        }
+        source.note_lone(starts)
+        path, attrs = (
+            Path(output or Path(scratch, "forecast.nc")),
+            {"source": f"GeoFormer, model {folder.path.resolve().name}"},
+        )
+        runs, numbers = list(product(starts, range(count))), {hours: number for number, hours in enumerate(leads)}
+        with (
+            forecast_file(path, layout, starts, leads, count, references, attrs, overwrite) as file,
+            progress_bar("Forecasting", len(runs) * len(leads), progress) as advance,
+        ):
+            for batch, hours, values in source.forecasts(
+                runs, leads, Perturbation(perturbation, seed) if members else None
+            ):
+                for run, fields in zip(batch, values, strict=True):
+                    file.write(run // count, numbers[hours], run % count, fields)
+                advance(len(batch))
+        result = (xr.open_dataset if output else xr.load_dataset)(path, decode_timedelta={"lead_time": True})
+    result.encoding |= {name: references[name] for name in REFERENCES}
+    if plot:
+        plotting.plot_forecast(result, *shown, plot, overwrite)
+    if animation:
+        plotting.animate(result, *shown, animation, overwrite)
+    return result
+
+
+def _leads(shortest: int, lead: Duration, every: Duration | None) -> list[int]:
+    last, interval = parse_hours(lead), parse_hours(every) if every else shortest
+    for hours in (last, interval):
+        if hours % shortest:
+            raise InputError(f"the model cannot reach {hours} h: its steps add up to multiples of {shortest} h only")
+    if last > _LONGEST_LEAD:
+        raise InputError(f"a lead of {last:,} h is past the limit of ten years")
+    return [*range(interval, last, interval), last]
+
+
+def _layout(weather: Weather, domain: Domain) -> Layout:
+    """The names, units, levels and grid of the input. What it lacks is as in the training files."""
+    outputs: dict[str, Output] = {}
+    grid, pieces = grid_of(domain.lattice), []
+    for number, (each, channel) in enumerate(zip(domain.maps, channels_of(domain.maps), strict=True)):
+        if each.role == "input":
+            continue
+        piece = weather.holders(channel)[0] if each.role == "state" else None
+        name, attrs = (piece.name, dict(piece.attrs)) if piece else (each.label, {"units": each.label_units})
+        attrs |= {"accumulation_period": f"{each.hours}h"} if each.hours else {}
+        unit = quantity_named(each.name).unit_of(name, attrs.get("units", ""))
+        level = None if piece and not piece.level_units else each.level
+        outputs.setdefault(name, Output(name, {}, unit, attrs)).channels[level] = number
+        pieces += [piece] if piece else []
+    wanted = {level for each in outputs.values() for level in each.channels if level}
+    ordered = [level for piece in weather.pieces if piece in pieces for level in piece.levels] + sorted(wanted)
+    levels = [level for level in dict.fromkeys(ordered) if level in wanted]
+    units = next((piece.level_units for piece in pieces if piece.level_units), "hPa")
+    return Layout(list(outputs.values()), grid, pieces[0].grid if pieces[0].grid.matches(grid) else grid, levels, units)

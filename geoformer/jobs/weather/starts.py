@@ -1,0 +1,146 @@
+"""The states that forecasts start from: which times, whether the model knows their season, and their members."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from data_pipelines.dates import Period
+from data_pipelines.errors import InputError
+from data_pipelines.weather.fields import Weather
+from data_pipelines.weather.grids import Values
+from data_pipelines.weather.quantities import quantity_named
+from data_pipelines.weather.times import HOUR, Moment, Times, parse_time, span_text, time_text, within
+from geoformer.jobs.weather.model import WeatherModel
+from geoformer.jobs.weather.rollout import rollout
+from geoformer.jobs.weather.series import Series, as_hours, grid_of
+
+_SEASON_MARGIN = 60  # days
+_BATCH_VALUES = 2**18
+_NOISE_DEGREES = 10.0
+
+
+@dataclass(frozen=True)
+class Perturbation:
+    """Smooth noise, as a `size` of the anomalies in its row. Member 0 has none, and the others have opposite pairs."""
+
+    size: float
+    seed: int
+
+    def added(self, state: Tensor, model: WeatherModel, time: np.datetime64, member: int) -> Tensor:
+        """To `state` [history, C, H, W]. A variable's levels move together, and so do the times."""
+        if not member:
+            return state
+        domain, random = (
+            model.config.domain,
+            np.random.default_rng([self.seed, time.astype(int) % 2**63, (member + 1) // 2]),
+        )
+        names, wrap = [each.name for each in domain.maps], 2 * domain.lattice.periodic
+        knots = [
+            2 + round(np.ptp(each) / _NOISE_DEGREES) for each in (domain.lattice.latitudes, domain.lattice.longitudes)
+        ]
+        noise = torch.from_numpy(random.standard_normal((1, len(names), *knots), np.float32))[
+            :, [names.index(name) for name in names]
+        ]
+        # Three laps, of which the middle one has no seam.
+        rows, columns = state.shape[2:]
+        noise = F.interpolate(noise.repeat(1, 1, 1, 1 + wrap), (rows, columns * (1 + wrap)), mode="bicubic")
+        noise = noise[..., wrap // 2 * columns :][..., :columns].to(state.device)
+        return state + (-1) ** member * self.size * noise * state[-1].square().mean(dim=-1, keepdim=True).sqrt()
+
+
+class Starts:
+    """The states that `weather` holds for `model`."""
+
+    def __init__(self, weather: Weather, model: WeatherModel, regrid: bool) -> None:
+        self.model, maps = model, model.config.domain.maps
+        self.read = [number for number, each in enumerate(maps) if each.role != "output"]
+        self.series = Series(
+            weather, [maps[number] for number in self.read], grid_of(model.config.domain.lattice), regrid
+        )
+        self.series.mask = model.mean[0, self.read].isnan().cpu().numpy()
+
+    def choose(self, init: Moment | Sequence[Moment] | None) -> Times:
+        """The last time of the files, or else the named times and those in the named periods."""
+        held, name = self.series.times, self.series.weather.name
+        if init is None:
+            if held is None or not len(held):
+                raise InputError(
+                    f"{name}: "
+                    + ("states no time; give it with --init" if held is None else "its variables share no time")
+                )
+            return held[-1:]
+        chosen = []
+        for each in [init] if isinstance(init, str) or np.ndim(init) == 0 else init:  # type: ignore[arg-type,union-attr]
+            is_period = ".." in str(each) and held is not None
+            times = (
+                held[within(held, Period.parse(str(each)))]
+                if is_period and held is not None
+                else np.array([parse_time(each)])
+            )
+            if held is not None and not np.isin(times, held).any():
+                raise InputError(f"{name}: has no state at {each}; it has {span_text(held)}")
+            chosen.append(times)
+        starts = np.unique(np.concatenate(chosen))
+        if held is None and len(starts) > 1:
+            raise InputError(f"{name}: holds one state with no time, so --init takes one time")
+        return starts
+
+    def check_seasons(self, starts: Times) -> None:
+        seasons = self.model.config.domain.seasons
+        seen = np.concatenate([np.arange(first, last + 1) for first, last in seasons])
+        for start, day in zip(starts, pd.DatetimeIndex(starts).dayofyear, strict=True):
+            if (days := np.abs((day - seen + 182) % 365 - 182).min()) > _SEASON_MARGIN:
+                raise InputError(
+                    f"{time_text(start)} is {days} days outside the seasons that the model learnt from, and "
+                    f"{_SEASON_MARGIN} is the most; train on that season, or pass --any-season"
+                )
+
+    def have_history(self, starts: Times) -> np.ndarray:
+        times, held = starts[:, None] + self.model.config.offsets * np.array(HOUR), self.series.times
+        return np.isin(times, starts if held is None else held).all(axis=1)
+
+    def note_lone(self, starts: Times) -> None:
+        if len(lone := starts[~self.have_history(starts)]):
+            hours, others = -self.model.config.offsets[0], f" and {len(lone) - 1} more" if len(lone) > 1 else ""
+            logging.getLogger(__name__).warning(
+                "%s%s: the files lack the %s h before, so the forecast is from one time and is less accurate",
+                *(time_text(lone[0]), others, hours),
+            )
+
+    def values(self, times: Times, member: int = 0) -> Values:
+        """[times, C, H, W] of all the model's maps. Those that it does not read are NaN."""
+        values = np.full((len(times), *self.model.mean.shape[1:]), np.nan, np.float32)
+        values[:, self.read] = self.series.read(times, member)
+        return values
+
+    def forecasts(
+        self, runs: Sequence[tuple[np.datetime64, int]], leads: Sequence[int], perturbation: Perturbation | None = None
+    ) -> Iterator[tuple[range, int, Values]]:
+        """For runs of a start and a member: the numbers of a few of them, a lead, and their values [runs, C, H, W]."""
+        model, size = self.model, max(1, _BATCH_VALUES // self.model.mean[0].numel())
+        floors = model.mean.new_tensor(
+            [0 if quantity_named(each.name).non_negative else -np.inf for each in model.config.domain.maps]
+        )
+        for first in range(0, len(runs), size):
+            numbers = range(first, min(first + size, len(runs)))
+            starts = np.array([runs[number][0] for number in numbers])
+            state = torch.stack([self._state(*runs[number], perturbation) for number in numbers])
+            times, known = (
+                each.to(state.device) for each in (as_hours(starts), torch.from_numpy(self.have_history(starts)))
+            )
+            for lead, values in rollout(model, state, times, known, leads):
+                if not (values.isfinite() | model.mean[0].isnan()).all():
+                    raise InputError(f"the model's values are no longer finite after {lead} h; ask for a shorter lead")
+                yield numbers, lead, values.maximum(floors[:, None, None]).cpu().numpy()
+
+    def _state(self, start: np.datetime64, member: int, perturbation: Perturbation | None) -> Tensor:
+        times = start + self.model.config.offsets * np.array(HOUR) * self.have_history(np.array([start]))
+        values = torch.from_numpy(self.values(times, 0 if perturbation else member))
+        state = self.model.anomalies(values.to(self.model.mean.device), as_hours(times).to(self.model.mean.device))
+        return perturbation.added(state, self.model, start, member) if perturbation else state

@@ -1,0 +1,67 @@
+"""Our own blocks in 8-bit integers, from ranges that were recorded when the model was trained."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from geoformer.nn.attention import WindowAttention
+from geoformer.nn.block import Block
+from geoformer.nn.norms import AdaptiveNorm
+from geoformer.runtime.int8 import Int8FeedForward, Int8Linear, to_codes
+
+_HEADROOM = 1.1
+
+
+@contextmanager
+def record_ranges(network: nn.Module) -> Iterator[None]:
+    """Each linear layer that has a buffer `seen` [2, K] gets the least and greatest of its inputs within the block."""
+
+    def widen(seen: Tensor, layer: nn.Module, inputs: tuple[Tensor, ...]) -> None:
+        low, high = inputs[0].flatten(0, -2).aminmax(dim=0)
+        seen.copy_(torch.stack([seen[0].minimum(low), seen[1].maximum(high)]))
+
+    with ExitStack() as hooks, torch.no_grad():
+        for layer in network.modules():
+            if isinstance(seen := getattr(layer, "seen", None), Tensor):
+                hooks.enter_context(layer.register_forward_pre_hook(partial(widen, seen.zero_())))
+        yield
+
+
+@torch.no_grad()
+def quantise(block: Block, dtype: torch.dtype) -> None:
+    """Swap the matrix products of a block with adaptive norms. What is not 8-bit in it is `dtype`."""
+    mixer, up, down = block.mixer, *(block.feed_forward.get_submodule(name) for name in "02")
+    if isinstance(mixer, WindowAttention):
+        projections: list[Any] = [mixer.query, mixer.key, mixer.value]
+        shared = Int8Linear.coding(torch.cat([each.weight for each in projections]), _range(mixer.query))
+        query, key, value = (
+            Int8Linear(each.weight, each.bias, _range(mixer.query), *shared, dtype) for each in projections
+        )
+        output = Int8Linear.fit(mixer.output.weight, mixer.output.bias, _range(mixer.output), dtype)
+        for name, layer in (("query", query), ("key", key), ("value", value), ("output", output)):
+            setattr(mixer, name, layer)
+        block.mixer_norm = _CodingNorm(block.mixer_norm, query)
+    feed_forward = Int8FeedForward(up, down, "gelu", 1.0, _range(up), _range(down), dtype)
+    block.feed_norm, block.feed_forward = _CodingNorm(block.feed_norm, feed_forward.up), feed_forward
+
+
+def _range(layer: Any) -> Tensor:
+    middle = layer.seen.mean(dim=0)
+    return middle + _HEADROOM * (layer.seen - middle)
+
+
+class _CodingNorm(nn.Module):
+    """An adaptive norm whose gain and shift also turn its output into the codes of the next layer."""
+
+    def __init__(self, norm: AdaptiveNorm, layer: Int8Linear) -> None:
+        super().__init__()
+        self.norm, self.gain, self.shift = norm, layer.gain, layer.shift
+
+    def forward(self, features: Tensor, condition: Tensor) -> Tensor:
+        gain, shift = self.norm.affine(condition)
+        return to_codes(F.layer_norm(features.float(), gain.shape, gain * self.gain, shift * self.gain + self.shift))
