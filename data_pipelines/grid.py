@@ -157,7 +157,8 @@ def overlap(first: Box, second: Box) -> Box | None:
 
 def hull(boxes: ArrayLike) -> Box:
     """The smallest box that holds all of `boxes` [N, 4]."""
-    (left, top), (right, bottom) = np.min(boxes, axis=0)[:2], np.max(boxes, axis=0)[2:]
+    corners = np.asarray(boxes)
+    (left, top), (right, bottom) = corners.min(axis=0)[:2], corners.max(axis=0)[2:]
     return math.floor(left), math.floor(top), math.ceil(right), math.ceil(bottom)
 
 

@@ -12,10 +12,10 @@ from data_pipelines.errors import InputError
 
 if TYPE_CHECKING:
     from data_pipelines.networks.tables import RoadNetwork
+    from geoformer.demonstration import demo
     from geoformer.jobs.describing import Info, info
     from geoformer.jobs.roads.extracting import roads
     from geoformer.jobs.roads.scoring import RoadScores
-    from geoformer.jobs.search.demo import demo
     from geoformer.jobs.search.exporting import export
     from geoformer.jobs.search.indexing import IndexReport, index
     from geoformer.jobs.search.searching import search
@@ -35,7 +35,7 @@ _HOMES = {
     "RoadNetwork": "data_pipelines.networks.tables",
     "RoadScores": "geoformer.jobs.roads.scoring",
     "TrainedModel": "geoformer.runtime.training",
-    "demo": "geoformer.jobs.search.demo",
+    "demo": "geoformer.demonstration",
     "export": "geoformer.jobs.search.exporting",
     "forecast": "geoformer.jobs.weather.forecasting",
     "index": "geoformer.jobs.search.indexing",
@@ -49,15 +49,20 @@ _TASKS = {
     "road_topology": "geoformer.jobs.roads.topology.task",
     "weather": "geoformer.jobs.weather.task",
 }
+_SCORERS = {"roads": "geoformer.jobs.roads.scoring", "forecast": "geoformer.jobs.weather.scoring"}
 
 
-def score(kind: str, truth: Any, candidate: Any, **options: Any) -> RoadScores:
-    """Score a candidate against the truth. `kind` is "roads"; docs/roads.md gives the inputs and options."""
-    if kind != "roads":
-        raise InputError(f"cannot score {kind!r}; choose roads")
-    from geoformer.jobs.roads.scoring import score_roads
+def score(kind: str, truth: Any, candidate: Any, **options: Any) -> Any:
+    """Score a candidate against the truth.
 
-    return score_roads(truth, candidate, **options)
+    `kind` is "roads", which gives `RoadScores` (docs/roads.md), or "forecast", `ForecastScores` (docs/weather.md).
+    """
+    if kind not in _SCORERS:
+        raise InputError(f"cannot score {kind!r}; choose {' or '.join(_SCORERS)}")
+    scorer = getattr(import_module(_SCORERS[kind]), f"score_{kind}")
+    if others := options.keys() - scorer.__kwdefaults__:
+        raise InputError(f"score {kind} has no option {min(others)}")
+    return scorer(truth, candidate, **options)
 
 
 def train(

@@ -112,6 +112,7 @@ class Weather:
     ) -> Values:
         """A time that is held twice must be the same both times."""
         values, origins = np.empty((len(times), len(levels), *grid.shape), np.float32), dict[int, str]()
+        rows: np.ndarray
         for piece in pieces:
             if piece.times is None:
                 rows, slots = times, np.arange(len(times))

@@ -24,7 +24,8 @@ class LatLonGrid:
 
     def __str__(self) -> str:
         rows, columns = self.ordered.latitudes, self.ordered.longitudes
-        return f"{len(rows)} x {len(columns)} points, {rows[-1]:g} to {rows[0]:g} N and {columns[0]:g} to {columns[-1]:g} E"
+        north, west = rows[0], columns[0]
+        return f"{len(rows)} x {len(columns)} points, {rows[-1]:g} to {north:g} N and {west:g} to {columns[-1]:g} E"
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -91,17 +92,16 @@ def _neighbours(source: LatLonGrid, target: LatLonGrid) -> tuple[tuple[NDArray, 
     """For rows and for columns, the two of `source` around each of `target`, and the second's share (NaN outside)."""
     west = source.ordered.longitudes[0] - _SAME
     given, wanted = ((np.array(grid.longitudes) - west) % 360 for grid in (source, target))
-    latitudes = np.array(source.latitudes)
-    # A Gaussian grid stops short of the poles by less than a row, and its last row stands for them.
-    reach = np.abs(np.diff(latitudes)).max(initial=0)
-    south, north = latitudes.min(), latitudes.max()
-    poleward = (south if south - reach < -90 - _SAME else -90, north if north + reach > 90 + _SAME else 90)
-    rows = _between(latitudes, np.clip(target.latitudes, *poleward) if source.is_periodic else target.latitudes)
+    rows, wanted_rows = np.array(source.latitudes), np.array(target.latitudes)
+    # A Gaussian grid stops short of the poles by less than a row, and its last rows stand for them.
+    if source.is_periodic and min(rows.max(), -rows.min()) + np.abs(np.diff(rows)).max(initial=0) > 90 + _SAME:
+        wanted_rows = wanted_rows.clip(rows.min(), rows.max())
     before, after, share = _between(np.append(given, given.min() + 360) if source.is_periodic else given, wanted)
-    return rows, (*(np.where(each < len(given), each, given.argmin()) for each in (before, after)), share)
+    before, after = (np.where(each < len(given), each, given.argmin()) for each in (before, after))
+    return _between(rows, wanted_rows), (before, after, share)
 
 
-def _between(given: NDArray[np.float64], wanted: ArrayLike) -> tuple[NDArray, NDArray, NDArray]:
+def _between(given: NDArray[np.float64], wanted: NDArray[np.float64]) -> tuple[NDArray, NDArray, NDArray]:
     order = given.argsort()
     place = np.interp(wanted, given[order], np.arange(len(given)))
     nearest = place.round().astype(int)

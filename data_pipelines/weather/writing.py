@@ -2,8 +2,9 @@
 
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,7 @@ from data_pipelines.weather.units import Unit
 
 SUFFIXES = (".nc", ".nc4", ".zarr")
 REFERENCES = ("start", "climatology")
-"""Groups in a forecast's file, from which it is scored beside persistence and climatology."""
+"""What a forecast keeps, so that it can be scored beside persistence and climatology."""
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,17 @@ class Layout:
         }
         return xr.Dataset(variables, leading | self.coords())
 
+    def blank(self, **leading: Any) -> xr.Dataset:
+        """A `dataset` whose arrays are never computed, with a Zarr chunk for each of the leading places."""
+        import dask.array  # slow to import
+
+        blank = xr.Dataset(coords=leading | self.coords())
+        for output in self.outputs:
+            shape = [blank.sizes[dim] for dim in self.dims(output, *leading)]
+            values, chunks = dask.array.empty(shape, dtype="f4", chunks=-1), [1] * len(leading) + shape[len(leading) :]
+            blank[output.name] = xr.Variable(self.dims(output, *leading), values, output.attrs, {"chunks": chunks})
+        return blank
+
     def dims(self, output: Output, *leading: str) -> tuple[str, ...]:
         return *leading, *(() if None in output.channels else ("level",)), "latitude", "longitude"
 
@@ -81,23 +93,25 @@ class Layout:
 
 
 class ForecastFile:
-    """Use `forecast_file`."""
+    """Use `forecast_file`. Values are [C, H, W], and starts, leads and members go by their numbers."""
 
     def __init__(self, store: Any, layout: Layout, members: int) -> None:
         self.store, self.layout, self.members = store, layout, members
 
+    def write_start(self, start: int, values: Values) -> None:
+        for output, array in self.layout.arrays(values):
+            self.store["start"][output.name][start] = array
+
     def write(self, start: int, lead: int, member: int, values: Values) -> None:
-        """[C, H, W], by the numbers of its start, lead and member."""
         for output, array in self.layout.arrays(values):
             self.store[output.name][(start, lead, member) if self.members > 1 else (start, lead)] = array
 
     def summarise(self, starts: int, leads: int) -> None:
         """The members' mean and standard deviation."""
-        for name in (output.name for output in self.layout.outputs):
-            for place in np.ndindex(starts, leads):
-                members = np.asarray(self.store[name][place])
-                self.store[f"{name}_mean"][place] = members.mean(axis=0, dtype=float)
-                self.store[f"{name}_spread"][place] = members.std(axis=0, ddof=1, dtype=float)
+        for name, place in product((output.name for output in self.layout.outputs), np.ndindex(starts, leads)):
+            members = np.asarray(self.store[name][place])
+            self.store[f"{name}_mean"][place] = members.mean(axis=0, dtype=float)
+            self.store[f"{name}_spread"][place] = members.std(axis=0, ddof=1, dtype=float)
 
 
 def check_forecast_output(path: Path, overwrite: bool) -> None:
@@ -115,62 +129,59 @@ def forecast_file(
     starts: Times,
     leads: Sequence[int],
     members: int,
-    references: Mapping[str, xr.Dataset],
-    attrs: Mapping[str, str],
+    climatology: xr.Dataset,
+    source: str,
     overwrite: bool,
 ) -> Iterator[ForecastFile]:
-    """The file appears at `path` only if the block succeeds."""
-    template, is_zarr = (
-        _template(layout, starts, leads, members).assign_attrs(attrs),
-        Path(path).suffix.lower() == ".zarr",
-    )
+    """The file appears at `path` only if the block succeeds. Its `REFERENCES` are groups within it."""
+    blank = _blank(layout, starts, leads, members).assign_attrs(Conventions="CF-1.11", source=source)
+    groups = {None: blank, "start": layout.blank(time=starts), "climatology": climatology}
     with staged(path, replaces_folder=True) as draft:
-        if template.nbytes > (free := shutil.disk_usage(draft.parent).free):
-            raise InputError(
-                f"{path}: the forecast takes {template.nbytes / 1e9:,.1f} GB, and {free / 1e9:,.1f} are free"
-            )
-        with ExitStack() as stack:
-            if is_zarr:
-                import zarr  # slow to import
-
-                # Format 2 is the one that every reader knows.
-                for group, dataset in ({None: template} | dict(references)).items():
-                    dataset.to_zarr(draft, group=group, mode="a", compute=bool(group), zarr_format=2)
-                store: Any = zarr.open_group(draft, mode="r+")
-            else:
-                import netCDF4
-
-                for group, dataset in ({None: template} | dict(references)).items():
-                    dataset.to_netcdf(draft, "a" if group else "w", group=group, engine="netcdf4", compute=bool(group))
-                store = stack.enter_context(netCDF4.Dataset(draft, "a"))
-                store.set_auto_mask(False)
-            yield (file := ForecastFile(store, layout, members))
-            if members > 1:
-                file.summarise(len(starts), len(leads))
+        if blank.nbytes > (free := shutil.disk_usage(draft.parent).free):
+            raise InputError(f"{path}: the forecast takes {blank.nbytes / 1e9:,.1f} GB, and {free / 1e9:,.1f} are free")
+        try:
+            with _created(draft, groups) as store:
+                yield (file := ForecastFile(store, layout, members))
+                if members > 1:
+                    file.summarise(len(starts), len(leads))
+        except RuntimeError as error:
+            if "NetCDF" not in str(error):
+                raise
+            raise InputError(f"{path}: cannot be written; is the disk full? ({error})") from error
         check_forecast_output(Path(path), overwrite)
 
 
-def _template(layout: Layout, starts: Times, leads: Sequence[int], members: int) -> xr.Dataset:
-    """With arrays that are never computed."""
-    import dask.array  # slow to import
+def _created(path: Path, groups: Mapping[str | None, Any]) -> AbstractContextManager[Any]:
+    """Open for writing. Only Dask's arrays wait to be computed, so all else is written now."""
+    if path.suffix.lower() == ".zarr":
+        import zarr  # slow to import
 
+        for group, dataset in groups.items():  # format 2 is the one that every reader knows
+            dataset.to_zarr(path, group=group, mode="a", compute=False, zarr_format=2)
+        return nullcontext(zarr.open_group(path, mode="r+"))
+    import netCDF4
+
+    for group, dataset in groups.items():
+        dataset.to_netcdf(path, "a" if group else "w", group=group, engine="netcdf4", compute=False)
+    store = netCDF4.Dataset(path, "a")
+    store.set_auto_mask(False)
+    return store
+
+
+def _blank(layout: Layout, starts: Times, leads: Sequence[int], members: int) -> xr.Dataset:
     lead_times = np.array(leads) * HOUR
-    coords = layout.coords() | {
+    axes = {
         "init_time": ("init_time", starts, {"standard_name": "forecast_reference_time"}),
-        "lead_time": ("lead_time", lead_times, {"standard_name": "forecast_period"}),
-        "valid_time": (("init_time", "lead_time"), starts[:, None] + lead_times, {"standard_name": "time"}),
+        "lead_time": ("lead_time", lead_times, {"standard_name": "forecast_period"}, {"units": "hours"}),
     }
+    blank = layout.blank(**axes)
     if members > 1:
-        coords["member"] = ("member", np.arange(members), {"standard_name": "realization"})
-    template = xr.Dataset(coords=coords, attrs={"Conventions": "CF-1.11"})
-    template["lead_time"].encoding = {"units": "hours"}
-    for output in layout.outputs:
-        kinds: dict[str, tuple[str, ...]] = {"": ("member",), "_mean": (), "_spread": ()} if members > 1 else {"": ()}
-        for suffix, extra in kinds.items():
-            dims = layout.dims(output, "init_time", "lead_time", *extra)
-            shape = [template.sizes[dim] for dim in dims]
-            attrs = {key: value for key, value in output.attrs.items() if key == "units" or not suffix}
-            # One block keeps Dask's graph small; the encoding makes a Zarr chunk of each step.
-            template[output.name + suffix] = dims, dask.array.empty(shape, dtype="f4", chunks=-1), attrs
-            template[output.name + suffix].encoding = {"chunks": [1] * (2 + len(extra)) + shape[2 + len(extra) :]}
-    return template
+        summaries = {
+            f"{name}_{summary}": array.drop_attrs(deep=False).assign_attrs(units=array.attrs.get("units", ""))
+            for name, array in blank.items()
+            for summary in ("mean", "spread")
+        }
+        blank = layout.blank(**axes, member=("member", np.arange(members), {"standard_name": "realization"}))
+        blank = blank.assign(summaries)
+    valid_times = ("init_time", "lead_time"), starts[:, None] + lead_times, {"standard_name": "time"}
+    return blank.assign_coords(valid_time=valid_times)

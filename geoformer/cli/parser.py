@@ -36,7 +36,8 @@ def parse_arguments(words: Sequence[str] | None) -> dict[str, Any]:
 
 def build_parser() -> argparse.ArgumentParser:
     parser = _Parser(
-        prog="geoformer", description="Find places in overhead imagery, make road networks, and train models."
+        prog="geoformer",
+        description="Find places in overhead imagery, make road networks, forecast weather, and train models.",
     )
     commands = parser.add_subparsers(dest="verb", required=True, metavar="COMMAND")
 
@@ -49,11 +50,11 @@ def build_parser() -> argparse.ArgumentParser:
             output.add_argument("--plot", metavar="FILE.png", help=f"draw {plot}")
         return command
 
-    demo = verb("demo", "index the bundled scenes and draw a few searches")
+    demo = verb("demo", "search the bundled scenes and forecast the bundled storm")
     demo.add_argument("-o", "--output", metavar="FOLDER", help="default: geoformer-demo")
 
     info = verb(
-        "info", "show what is understood of imagery, an index or a model", plot="the imagery as the model sees it"
+        "info", "show what is understood of imagery, weather, an index or a model", plot="the data as a model sees it"
     )
     info.add_argument("source", nargs="+", metavar="FILE")
     _add_reading_options(info)
@@ -99,13 +100,15 @@ def build_parser() -> argparse.ArgumentParser:
     unplaced = _add_reading_options(roads, has_date=False)
     unplaced.add_argument("--resolution", type=float, metavar="METRES", help="of a pixel, for a raster with no CRS")
 
+    _add_forecast_options(verb("forecast", "forecast weather from NetCDF, GRIB or Zarr", plot="maps at a few leads"))
+
     train = verb("train", "train a model from a YAML config", plot="the loss curves")
     train.add_argument("config", metavar="CONFIG.yaml")
     train.add_argument("-o", "--output", required=True, metavar="MODEL", help="the model's folder")
     train.add_argument("--from", dest="start", metavar="MODEL", help="a folder or bundled name to start from")
     train.add_argument("--device", help=_DEVICE)
 
-    evaluate = verb("evaluate", "score a model and its baselines on a config's data", plot="the first scenes' errors")
+    evaluate = verb("evaluate", "score a model and its baselines on a config's data", plot="the errors")
     evaluate.add_argument("model", metavar="MODEL", help="a folder or a bundled name")
     evaluate.add_argument("config", metavar="CONFIG.yaml")
     evaluate.add_argument("--split", choices=["train", "val", "test"], help="default: test")
@@ -113,14 +116,39 @@ def build_parser() -> argparse.ArgumentParser:
         command.set_defaults(overrides=[])
         command.epilog = "Further words override the config, as in training.epochs=3."
 
-    score = verb("score", "score a road network against the truth", plot="missed and invented roads")
-    score.add_argument("kind", choices=["roads"])
-    score.add_argument("truth", metavar="TRUTH", help="a line layer or a mask")
-    score.add_argument("candidate", metavar="CANDIDATE", help="a line layer or a mask")
-    score.add_argument("--planar", action="store_true", help="coordinates are metres, whatever CRS the files claim")
-    score.add_argument("--resolution", type=float, metavar="METRES", help="of a pixel, for masks with no CRS")
-    score.add_argument("--radius", type=float, metavar="METRES", help="how far TOPO follows roads (default: 300)")
+    score = verb("score", "score a road network or a forecast against the truth", plot="the errors")
+    score.add_argument("kind", choices=["roads", "forecast"])
+    score.add_argument("truth", metavar="TRUTH", help="a line layer or a mask; or a weather file, folder or glob")
+    score.add_argument("candidate", metavar="CANDIDATE", help="a line layer or a mask; or a forecast")
+    of_roads, of_forecasts = score.add_argument_group("roads"), score.add_argument_group("forecast")
+    of_roads.add_argument("--planar", action="store_true", help="coordinates are metres, whatever CRS the files claim")
+    of_roads.add_argument("--resolution", type=float, metavar="METRES", help="of a pixel, for masks with no CRS")
+    of_roads.add_argument("--radius", type=float, metavar="METRES", help="how far TOPO follows roads (default: 300)")
+    of_forecasts.add_argument("--climatology", metavar="FILE", help="means or a series (default: the model's)")
+    of_forecasts.add_argument(
+        "--region", action="append", dest="regions", metavar="REGION", help="north, tropics, south or NAME=W,S,E,N"
+    )
+    of_forecasts.add_argument("--regrid", action="store_true", help="interpolate the truth to the forecast's grid")
     return parser
+
+
+def _add_forecast_options(command: argparse.ArgumentParser) -> None:
+    command.add_argument("states", nargs="+", metavar="STATE", help="file, folder, glob, zip or Zarr URL")
+    command.add_argument("--model", help="a folder or a bundled name (default: weather-2p5)")
+    command.add_argument(
+        "--init", action="append", metavar="TIME", help="2026-02-01T12 or DAY..DAY (default: the last)"
+    )
+    command.add_argument("--lead", metavar="HOURS", help="how far ahead, as in 48h or 10d (default: 120h)")
+    command.add_argument("--every", metavar="HOURS", help="which leads to keep (default: the model's shortest step)")
+    command.add_argument("-o", "--output", metavar="FILE", help=".nc or .zarr")
+    command.add_argument("--members", type=int, metavar="N", help="an ensemble from perturbed starts")
+    command.add_argument("--perturbation", type=float, metavar="SHARE", help="of the anomalies (default: 0.2)")
+    command.add_argument("--seed", type=int, help="of the perturbations (default: 0)")
+    command.add_argument("--regrid", action="store_true", help="interpolate the states to the model's grid")
+    command.add_argument("--any-season", action="store_true", help="go on outside the seasons that the model saw")
+    command.add_argument("--animation", metavar="FILE.gif", help="draw every lead")
+    command.add_argument("--show", metavar="VARIABLE", help="what to draw, as in msl or t850")
+    _add_hardware_options(command)
 
 
 def metres(text: str) -> list[float]:

@@ -18,6 +18,10 @@ def as_json(verb: str, result: Any) -> str:
         fields = result.summary() | {"failures": result.failures}
     elif verb == "evaluate":
         fields = result
+    elif verb == "forecast":
+        fields = _forecast_fields(result)
+    elif hasattr(result, "summary"):
+        fields = result.summary()
     else:
         fields = {"tiles": result} if verb == "export" else asdict(result)
     return json.dumps(fields, indent=2, default=str)
@@ -28,10 +32,14 @@ def as_text(verb: str, result: Any) -> str:
     if verb == "search":
         return _hits_table(result)
     if verb == "demo":
-        return "\n\n".join(f"{query}: see {hits.attrs['plot']}\n{_hits_table(hits)}" for query, hits in result.items())
+        searches = [f"{query}: see {hits.attrs['plot']}\n{_hits_table(hits)}" for query, hits in result.items()]
+        storm = result.storm.text(["msl"])
+        return "\n\n".join([*searches, f"a storm in January 1996: see {result.folder / 'storm.png'}\n{storm}"])
+    if verb == "forecast":
+        return _forecast_summary(_forecast_fields(result))
     if verb == "roads":
         return _network_summary(result.summary())
-    if verb == "score":
+    if verb == "score" and not hasattr(result, "table"):
         return "\n".join(f"{name:<27}{value:.3f}" for name, value in asdict(result).items())
     if verb == "evaluate":
         return _scores_table(result)
@@ -64,12 +72,35 @@ def _hits_table(hits: Any) -> str:
 
 
 def _scores_table(scores: dict[str, dict[str, float]]) -> str:
-    measures, width = dict.fromkeys(name for row in scores.values() for name in row), max(map(len, scores))
-    cells = {"": list(measures)}
-    cells |= {
-        method: [f"{row[name]:.3f}" if name in row else "" for name in measures] for method, row in scores.items()
+    """A row for each method, or for each measure if those are more."""
+    measures = dict.fromkeys(name for row in scores.values() for name in row)
+    table = [["", *measures]]
+    table += [
+        [method, *(f"{row[name]:.4g}" if name in row else "" for name in measures)] for method, row in scores.items()
+    ]
+    rows = list(zip(*table, strict=True)) if len(measures) > len(scores) else table
+    width = max(len(row[0]) for row in rows)
+    return "\n".join(f"{name:<{width}}{''.join(f'{cell:>13}' for cell in cells)}" for name, *cells in rows)
+
+
+def _forecast_fields(forecast: Any) -> dict[str, Any]:
+    return {
+        "path": forecast.encoding.get("source"),
+        "variables": list(forecast.data_vars),
+        "init_times": forecast["init_time"].dt.strftime("%Y-%m-%dT%H:%M").values.tolist(),
+        "lead_hours": forecast["lead_time"].values.astype("timedelta64[h]").astype(int).tolist(),
+        "members": forecast.sizes.get("member", 1),
     }
-    return "\n".join(f"{method:<{width}}{''.join(f'{cell:>10}' for cell in row)}" for method, row in cells.items())
+
+
+def _forecast_summary(facts: dict[str, Any]) -> str:
+    starts, leads = facts["init_times"], facts["lead_hours"]
+    origin = starts[0] if len(starts) == 1 else f"{len(starts):,} starts, {starts[0]} to {starts[-1]}"
+    members = f", {facts['members']} members" if facts["members"] > 1 else ""
+    return (
+        f"{facts['path'] or 'Not saved (pass -o)'}: {', '.join(facts['variables'])} from {origin}; "
+        f"{_count(len(leads), 'lead')} to {leads[-1]:,} h{members}"
+    )
 
 
 def _network_summary(facts: dict[str, Any]) -> str:

@@ -17,12 +17,13 @@ from data_pipelines.imagery.mosaic import Mosaic, group_mosaics
 from data_pipelines.imagery.opening import Sources, open_scenes
 from data_pipelines.imagery.scene import Band, ReadOptions, Scene
 from data_pipelines.index_store import FORMAT, IndexStore, is_index
+from data_pipelines.weather.kinds import is_weather
 from geoformer.runtime.model_files import ModelFolder, find_model
 
 
 @dataclass(frozen=True)
 class Info:
-    """Plain facts about each mosaic, index or model, and one line for each input that could not be read."""
+    """Plain facts about each mosaic, weather series, index or model, and a line for each unreadable input."""
 
     items: tuple[dict[str, Any], ...]
     failures: tuple[str, ...] = ()
@@ -44,14 +45,19 @@ def info(
     plot: StrPath | None = None,
     overwrite: bool = False,
 ) -> Info:
-    """What is understood of an index, a model, or imagery given as `index` takes it. `plot` draws the imagery."""
+    """What is understood of an index, a model, weather, or imagery given as `index` takes it.
+
+    `plot` draws the weather or imagery. NetCDF is taken for imagery if `bands`, `sensor` or `crs` is given.
+    """
     if plot:
         check_output(plot, overwrite, figures.SUFFIXES)
     only = source[0] if isinstance(source, list) and len(source) == 1 else source
     if isinstance(only, str | PathLike) and (is_index(only) or find_model(only)):
         if plot:
-            raise InputError(f"{only}: --plot draws imagery, and this is an index or a model")
+            raise InputError(f"{only}: --plot draws imagery or weather, and this is an index or a model")
         return Info((_describe_index(IndexStore.open(only)) if is_index(only) else _describe_model(only),))
+    if not (bands or sensor or crs) and all(map(is_weather, source if isinstance(source, list | tuple) else [source])):
+        return _weather_info(source, plot, overwrite)
     scenes, failures = open_scenes(source, ReadOptions.of(bands, sensor, crs, date))
     if not scenes:
         raise InputError.last_of(failures)
@@ -60,6 +66,15 @@ def info(
         preview.plot_mosaics([mosaic for mosaic in mosaics if mosaic.scenes[0].colour] or mosaics, plot, overwrite)
     InputError.log(failures)
     return Info(tuple(map(_describe_mosaic, mosaics)), tuple(map(str, failures)))
+
+
+def _weather_info(source: Any, plot: StrPath | None, overwrite: bool) -> Info:
+    from data_pipelines.weather import fields, summary  # slow to import
+
+    with fields.open_weather(source) as weather:
+        if plot:
+            summary.plot_weather(weather, plot, overwrite)
+        return Info((summary.describe_weather(weather),))
 
 
 def _describe_mosaic(mosaic: Mosaic) -> dict[str, Any]:
@@ -121,12 +136,14 @@ def _describe_index(store: IndexStore) -> dict[str, Any]:
 
 def _describe_model(model: StrPath) -> dict[str, Any]:
     card = ModelFolder.open(model).card
-    mixers = {"blocks": " + ".join(block["mixer"] for block in card.architecture.get("blocks", ()))}
+    architecture = {key: value for key, value in card.architecture.items() if key != "domain"}
+    if "blocks" in architecture:
+        architecture["blocks"] = " + ".join(block["mixer"] for block in architecture["blocks"])
     return {
         "name": str(model),
         "format": card.format,
         "task": card.task,
-        "architecture": card.architecture | mixers,
+        "architecture": architecture,
         "data": card.data,
         "training": card.training,
         "scores": {name: round(value, 4) for name, value in card.scores.items()},
@@ -135,6 +152,8 @@ def _describe_model(model: StrPath) -> dict[str, Any]:
 
 
 def _text(value: Any) -> str:
+    if isinstance(value, list) and value and isinstance(value[0], dict):
+        return f"\n{'':<18}".join(map(_text, value))
     if isinstance(value, dict):
         return ", ".join(f"{key} {each}" for key, each in value.items())
     return ", ".join(map(str, value)) if isinstance(value, list) else "none" if value is None else str(value)

@@ -105,8 +105,8 @@ class WindowAttention(SelfAttention):
             bias = bias.repeat_interleave(group.across, dim=0)
         if mask is not None:
             bias = _masked(bias, mask.flatten(0, 1).mT.repeat_interleave(self.heads, dim=1)[:, :, None], query.dtype)
-        vectors = (each.flatten(3, 4).flatten(0, 1).transpose(1, 2) for each in (query, key, value))
-        return _attention(*vectors, bias).reshape(len(query), math.prod(group.layout), -1)
+        query, key, value = (each.flatten(3, 4).flatten(0, 1).transpose(1, 2) for each in (query, key, value))
+        return _attention(query, key, value, bias).reshape(len(query) // group.across, math.prod(group.layout), -1)
 
 
 def _masked(bias: Tensor | None, mask: Tensor, dtype: torch.dtype) -> Tensor:

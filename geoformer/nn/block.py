@@ -32,6 +32,7 @@ class BlockConfig:
     expansion: float = 2.0
     window: int | tuple[int, int, int] = 8
     scales: tuple[float, float] = (16.0, 256.0)
+    drop_path: float = 0.0
 
     @property
     def sides(self) -> tuple[int, int, int]:
@@ -45,6 +46,7 @@ class Block(nn.Module):
     def __init__(self, config: BlockConfig, width: int, context_widths: Sequence[int] = ()) -> None:
         super().__init__()
         self.mixer_norm, self.mixer = _NORMS[config.norm](width), _mixer(config, width, context_widths)
+        self.drop = nn.Dropout(config.drop_path)
         self.feed_norm = _NORMS[config.norm](width)
         self.feed_forward = _FEED_FORWARDS[config.feed_forward](width, round(config.expansion * width))
 
@@ -52,8 +54,12 @@ class Block(nn.Module):
         """`condition` is for adaptive norms."""
         given = () if condition is None else (condition,)
         normed = replace(tokens, features=self.mixer_norm(tokens.features, *given))
-        features = tokens.features + self.mixer(normed, context)
-        return replace(tokens, features=features + self.feed_forward(self.feed_norm(features, *given)))
+        features = tokens.features + self._dropped(self.mixer(normed, context))
+        return replace(tokens, features=features + self._dropped(self.feed_forward(self.feed_norm(features, *given))))
+
+    def _dropped(self, change: Tensor) -> Tensor:
+        """In training, some sets skip a branch."""
+        return change * self.drop(change.new_ones(len(change), 1, 1)) if self.training and self.drop.p else change
 
 
 def _mixer(config: BlockConfig, width: int, context_widths: Sequence[int]) -> nn.Module:

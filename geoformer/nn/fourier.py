@@ -29,12 +29,8 @@ class FourierMixer(nn.Module):
         spectrum = torch.fft.rfftn(valid.float().unflatten(1, tokens.grid), sizes, axes, norm="ortho")
         weights, biases = torch.view_as_complex(self.weights.float()), torch.view_as_complex(self.biases.float())
         values = spectrum.unflatten(-1, biases.shape[1:])
-        for weight, bias, activation in zip(weights, biases, (F.relu, _shrink), strict=True):
-            values = torch.einsum("...bi,bio->...bo", values, weight) + bias
-            values = torch.view_as_complex(activation(torch.view_as_real(values)))
+        for layer, (weight, bias) in enumerate(zip(weights, biases, strict=True)):
+            parts = torch.view_as_real(torch.einsum("...bi,bio->...bo", values, weight) + bias)
+            values = torch.view_as_complex(F.softshrink(parts, _SPARSITY) if layer else parts.relu())
         mixed = torch.fft.irfftn(values.flatten(-2), sizes, axes, norm="ortho")[..., : tokens.grid[-1], :]
         return mixed.flatten(1, -2).to(valid.dtype) + valid
-
-
-def _shrink(values: Tensor) -> Tensor:
-    return F.softshrink(values, _SPARSITY)

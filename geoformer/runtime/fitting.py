@@ -73,6 +73,7 @@ class Fit(lightning.LightningModule):
         done = (len(self.history) + step / self.schedule.steps) / self.schedule.epochs
         with torch.autocast(self.device.type, enabled=False):
             batch = self.examples.batch(self.schedule.batch_size, random, self.device, done)
+        torch.manual_seed(int(random.integers(2**32)))  # for dropout, which a resumed run must repeat too
         self._advance(1)
         return self._losses("train", batch)
 

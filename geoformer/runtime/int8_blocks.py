@@ -35,7 +35,8 @@ def record_ranges(network: nn.Module) -> Iterator[None]:
 @torch.no_grad()
 def quantise(block: Block, dtype: torch.dtype) -> None:
     """Swap the matrix products of a block with adaptive norms. What is not 8-bit in it is `dtype`."""
-    mixer, up, down = block.mixer, *(block.feed_forward.get_submodule(name) for name in "02")
+    layers: list[Any] = list(block.feed_forward.children())
+    mixer, (up, _, down) = block.mixer, layers
     if isinstance(mixer, WindowAttention):
         projections: list[Any] = [mixer.query, mixer.key, mixer.value]
         shared = Int8Linear.coding(torch.cat([each.weight for each in projections]), _range(mixer.query))

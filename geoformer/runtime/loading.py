@@ -41,5 +41,5 @@ def channels_last[Network: nn.Module](network: Network) -> Network:
     """With the weights of its convolutions in the order that is fast on both CPUs and GPUs."""
     for module in network.modules():
         if isinstance(module, nn.Conv2d):
-            module.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+            module.to(memory_format=torch.channels_last)
     return network

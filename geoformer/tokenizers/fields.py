@@ -65,10 +65,10 @@ class FieldTokenizer(nn.Module):
         """There are `surface` fields at the surface, and `upper` on each level."""
         super().__init__()
         self.patches, self.overlap = patches, overlap
-        depth, *stride = patches.size
+        depth, stride = patches.size[0], patches.size[1:]
         kernel = stride[0] + 2 * overlap, stride[1] + 2 * overlap
-        self.surface = nn.Conv2d(surface, width, kernel, tuple(stride))
-        self.upper = nn.Conv2d(depth * upper, width, kernel, tuple(stride)) if upper else None
+        self.surface = nn.Conv2d(surface, width, kernel, stride)
+        self.upper = nn.Conv2d(depth * upper, width, kernel, stride) if upper else None
         self.layers = nn.Parameter(torch.zeros(patches.grid[0], 1, 1, width))
 
     def forward(self, surface: Tensor, upper: Tensor) -> TokenSet:
@@ -107,7 +107,7 @@ class FieldRecovery(nn.Module):
         height, width = len(lattice.latitudes), len(lattice.longitudes)
         if not weight.numel():
             return weight.new_zeros(*features.shape[:2], 0, height, width)
-        sizes = [count * side + 2 * edge for count, side in zip(self.patches.grid[1:], stride, strict=True)]
+        sizes = tuple(count * side + 2 * edge for count, side in zip(self.patches.grid[1:], stride, strict=True))
         fields = F.fold(
             (weight.to(features.dtype) @ features.flatten(0, 1).mT).float(), sizes, self.kernel, stride=stride
         )

@@ -36,6 +36,7 @@ class Domain:
     statics: the fields that do not.
     hours, by_month: the hours of the day that the climatology tells apart, and whether it does months.
     seasons: the first and last day of the year of each stretch that training saw.
+    mirrors: whether it also saw the Earth with north and south swapped.
     """
 
     lattice: Lattice = Lattice((), (1.0, 0.0), (0.0, 1.0), periodic=False)  # noqa: RUF009
@@ -45,3 +46,4 @@ class Domain:
     hours: tuple[int, ...] = (0,)
     by_month: bool = False
     seasons: tuple[tuple[int, int], ...] = WHOLE_YEAR
+    mirrors: bool = False

@@ -70,6 +70,5 @@ def score_split(model: WeatherModel, data: WeatherData, split: str) -> ForecastS
 
 
 def _usual(model: WeatherModel, times: Times) -> np.ndarray:
-    slots = model.hour_slots(as_hours(times))
-    months = (pd.DatetimeIndex(times).month - 1).tolist()
-    return (model.monthly[months, slots] if model.config.domain.by_month else model.mean[slots]).cpu().numpy()
+    months = (pd.DatetimeIndex(times).month - 1) % len(model.climatology)
+    return model.climatology[months.tolist(), model.hour_slots(as_hours(times))].cpu().numpy()

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from data_pipelines.errors import InputError
-from data_pipelines.weather.fields import Channel, Weather
+from data_pipelines.weather.fields import Channel, Weather, channels_text
 from data_pipelines.weather.quantities import quantity_named
 from data_pipelines.weather.times import HOUR, Times, span_text
 from geoformer.jobs.weather.domain import Domain, Map
@@ -52,10 +52,12 @@ class WeatherExamples:
                 statistics.buffers | fields,
             )
             domain = Domain(lattice, maps, upper, statics, statistics.hours, "monthly" in self.buffers, seasons=())
+            domain = replace(domain, mirrors="mirror" in self.data.symmetries)
         self.config = replace(
             self.config, domain=replace(domain, seasons=seasons_of(self.splits["train"], domain.seasons))
         )
-        self.facts: dict[str, Any] = {name: span_text(self.splits[name]) for name in ("train", "val")}
+        self.facts: dict[str, Any] = {"variables": channels_text(self.series.channels), "grid": str(grid)}
+        self.facts |= {name: span_text(self.splits[name]) for name in ("train", "val")}
 
     def tailored(self, given: WeatherModel) -> WeatherModel:
         """A new network with the data's statistics, or a trained one, which keeps its own."""
@@ -104,7 +106,9 @@ class WeatherExamples:
         """Towards the end of training, every other batch is a chain of the longest steps."""
         chain = "train", max(self.config.steps), self.data.chain
         is_chain = done >= 1 - self.data.chain_share and chain in self.starts and random.random() < 0.5
-        _, step, links = key = chain if is_chain else ("train", int(random.choice(self.config.steps)), 1)
+        odds = np.power(self.config.steps, -0.5)  # long steps are learnt by heart sooner
+        single = "train", int(random.choice(self.config.steps, p=odds / odds.sum())), 1
+        _, step, links = key = chain if is_chain else single
         mirrored, backwards = (
             random.random(size) < 0.5 * (name in self.data.symmetries) for name in ("mirror", "reverse")
         )
@@ -113,6 +117,7 @@ class WeatherExamples:
         batch = self._batch(random.choice(self.starts[key], size)[:, None, None] + offsets * HOUR, step)
         turned = random.integers(self.series.grid.shape[1] if self.series.grid.is_periodic else 1, size=size)
         extras = {
+            "gains": random.lognormal(0, self.data.jitter, size).astype(np.float32),
             "turned": turned,
             "mirrored": mirrored,
             "reversed": backwards,

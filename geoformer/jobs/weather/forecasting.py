@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Sequence
+from functools import partial
 from itertools import product
 from pathlib import Path
 
@@ -14,8 +15,15 @@ from data_pipelines.errors import InputError
 from data_pipelines.weather.fields import Weather, open_weather
 from data_pipelines.weather.files import Sources
 from data_pipelines.weather.quantities import quantity_named
-from data_pipelines.weather.times import HOUR, Duration, Moment, parse_hours
-from data_pipelines.weather.writing import REFERENCES, Layout, Output, check_forecast_output, forecast_file
+from data_pipelines.weather.times import HOUR, Duration, Moment, Times, parse_hours
+from data_pipelines.weather.writing import (
+    REFERENCES,
+    ForecastFile,
+    Layout,
+    Output,
+    check_forecast_output,
+    forecast_file,
+)
 from geoformer.jobs.weather import plot as plotting
 from geoformer.jobs.weather.domain import Domain
 from geoformer.jobs.weather.fast import load_model
@@ -74,38 +82,35 @@ def forecast(
         shown = plotting.choose_field(layout, show)
         if not output and 4 * len(starts) * len(leads) * count * network.mean[0].numel() > _MOST_BYTES_IN_MEMORY:
             raise InputError("the forecast is over 4 GB, too large to hold in memory; give it an output file")
-        valid, means = (
-            (starts[:, None] + leads * np.array(HOUR)).ravel(),
-            network.monthly if domain.by_month else network.mean[None],
+        path = Path(output or Path(scratch, "forecast.nc"))
+        climatology = climatology_for(
+            (starts[:, None] + leads * np.array(HOUR)).ravel(), network.climatology.cpu().numpy(), domain.hours, layout
         )
-        first = [source.values(start[None]) for start in starts]
-        references = {
-            "start": layout.dataset(np.concatenate(first), time=starts),
-            "climatology": climatology_for(valid, means.cpu().numpy(), domain.hours, layout),
-        }
-        source.note_lone(starts)
-        path, attrs = (
-            Path(output or Path(scratch, "forecast.nc")),
-            {"source": f"GeoFormer, model {folder.path.resolve().name}"},
-        )
-        runs, numbers = list(product(starts, range(count))), {hours: number for number, hours in enumerate(leads)}
-        with (
-            forecast_file(path, layout, starts, leads, count, references, attrs, overwrite) as file,
-            progress_bar("Forecasting", len(runs) * len(leads), progress) as advance,
-        ):
-            for batch, hours, values in source.forecasts(
-                runs, leads, Perturbation(perturbation, seed) if members else None
-            ):
-                for run, fields in zip(batch, values, strict=True):
-                    file.write(run // count, numbers[hours], run % count, fields)
-                advance(len(batch))
-        result = (xr.open_dataset if output else xr.load_dataset)(path, decode_timedelta={"lead_time": True})
-    result.encoding |= {name: references[name] for name in REFERENCES}
+        origin = f"GeoFormer, model {folder.path.resolve().name}"
+        with forecast_file(path, layout, starts, leads, count, climatology, origin, overwrite) as file:
+            _fill(file, source, starts, leads, Perturbation(perturbation, seed) if members else None, progress)
+        opened = partial(xr.open_dataset if output else xr.load_dataset, path)
+        result = opened()
+        result.encoding |= {name: opened(group=name) for name in REFERENCES} | {"source": output and str(output)}
     if plot:
         plotting.plot_forecast(result, *shown, plot, overwrite)
     if animation:
         plotting.animate(result, *shown, animation, overwrite)
     return result
+
+
+def _fill(
+    file: ForecastFile, source: Starts, starts: Times, leads: list[int], noise: Perturbation | None, progress: bool
+) -> None:
+    for number, start in enumerate(starts):  # a bad state shows here, before any step is made
+        file.write_start(number, source.history(start)[-1])
+    source.note_lone(starts)
+    runs, numbers = list(product(starts, range(file.members))), {hours: number for number, hours in enumerate(leads)}
+    with progress_bar("Forecasting", len(runs) * len(leads), progress) as advance:
+        for batch, hours, values in source.forecasts(runs, leads, noise):
+            for run, fields in zip(batch, values, strict=True):
+                file.write(run // file.members, numbers[hours], run % file.members, fields)
+            advance(len(batch))
 
 
 def _leads(shortest: int, lead: Duration, every: Duration | None) -> list[int]:

@@ -40,7 +40,6 @@ class Tally:
 
         area = total(1.0)
         seen = None if climate is None else truth - climate
-        seen_squares = None if seen is None else total(seen**2)
         for method, fields in zip(METHODS, (members, start, climate), strict=True):
             if fields is None:
                 continue
@@ -55,10 +54,8 @@ class Tally:
                 sums["variance"] = total(errors.var(axis=0, ddof=1))
             sums["crps"] = total(distance)
             if seen is not None and method != "climatology":
-                with np.errstate(invalid="ignore"):
-                    sums["acc"] = np.where(
-                        area > 0, total((error + seen) * seen) / np.sqrt(total((error + seen) ** 2) * seen_squares), 0
-                    )
+                norms = np.sqrt(total((error + seen) ** 2) * total(seen**2))
+                sums["acc"] = total((error + seen) * seen) / np.where(norms == 0, np.inf, norms)
             for name, values in sums.items():
                 self._sums[lead, method][name] += values.sum(axis=0)
 

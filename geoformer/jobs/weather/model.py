@@ -13,7 +13,8 @@ from geoformer.nn.norms import CONDITION_WIDTH
 
 _YEAR = 365.2425 * 24
 _EARLIER_WEIGHT = 0.3  # in the loss, of the times that are predicted only to be the next step's history
-# Mirrored and reversed: the sine and cosine of latitude, of local time once and twice, and of the year; eastness; flags.
+# Signs in the views of the sine and cosine of latitude, of local time once and twice, and of the year,
+# and then of eastness and of two flags.
 _CLOCK_SIGNS = ((-1, 1), (1, 1), (1, -1), (1, 1), (1, -1), (1, 1), (-1, 1), (-1, 1), (1, -1), (1, 1), (1, 1))
 
 
@@ -23,6 +24,7 @@ class WeatherConfig(TransformerConfig):
 
     steps: tuple[int, ...] = (6, 24)
     history: int = 2
+    views: int = 1
     domain: Domain = field(default_factory=Domain)
 
     @property
@@ -59,8 +61,8 @@ class WeatherModel(nn.Module):
         super().__init__()
         if not config.steps or config.shortest < 1 or any(step % config.shortest for step in config.steps):
             raise ValueError("steps must be hours, each a multiple of the shortest")
-        if config.history < 1:
-            raise ValueError("history must be at least 1")
+        if min(config.history, config.views) < 1:
+            raise ValueError("history and views must be at least 1")
         self.config, domain, lattice = config, config.domain, config.domain.lattice
         count, shape = len(domain.maps), (len(lattice.latitudes), len(lattice.longitudes))
         self.aloft = domain.upper * len(lattice.levels)
@@ -74,6 +76,11 @@ class WeatherModel(nn.Module):
         self.register_buffer("spreads", torch.ones(count))
         self.register_buffer("memory", torch.zeros(max(config.steps) // config.shortest + 1, count))
         self.register_buffer("statics", torch.zeros(len(domain.statics), *shape))
+
+    @property
+    def climatology(self) -> Tensor:
+        """[12 or 1, hours, C, H, W]."""
+        return self.monthly if len(self.monthly) else self.mean[None]
 
     def hour_slots(self, times: Tensor) -> Tensor:
         """The nearest of the climatology's hours."""
@@ -115,6 +122,16 @@ class WeatherModel(nn.Module):
             later.append(state[:, lead - 1] if lead <= 0 else kept * state[:, -1] + (1 - kept**2).sqrt() * new)
         return torch.stack(later, dim=1) * self.mean[0].isfinite()
 
+    def advance(self, state: Tensor, times: Tensor, hours: int, known: Tensor) -> Tensor:
+        """`forward`, averaged over the config's number of views, whose errors partly cancel."""
+        config, numbers = self.config, torch.arange(self.config.views, device=state.device).repeat(len(state))
+        if config.views == 1:
+            return self(state, times, hours, known)
+        turned = numbers * (2 * config.patch[2] + 1) * config.domain.lattice.periodic
+        view = View(turned, (numbers % 2 == 1) & config.domain.mirrors, numbers < 0)
+        state, times, known = (each.repeat_interleave(config.views, dim=0) for each in (state, times, known))
+        return self(state, times, hours, known, view).unflatten(0, (-1, config.views)).mean(dim=1)
+
     def _leads(self, hours: int) -> list[int]:
         """In shortest steps, of each time of the next state."""
         return [(hours + offset) // self.config.shortest for offset in self.config.offsets]
@@ -155,6 +172,7 @@ class WeatherModel(nn.Module):
         hours, times, known = int(batch["hours"]), batch["times"], batch["known"]
         view = View(batch["turned"], batch["mirrored"], batch["reversed"]) if "turned" in batch else None
         truth, leads = self.anomalies(batch["values"], times), self._leads(hours)
+        truth = truth * batch["gains"].view(-1, 1, 1, 1, 1, 1) if view else truth
         shares = truth.new_tensor([each.weight * (each.role != "input") for each in self.config.domain.maps])
         by_time = truth.new_tensor([(lead > 0) * (1 if lead == leads[-1] else _EARLIER_WEIGHT) for lead in leads])
         weights = by_time[:, None] / by_time.sum() * shares / shares.sum()

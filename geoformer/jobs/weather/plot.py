@@ -21,7 +21,7 @@ _SMOOTH = ("msl", "z")  # they get isolines, and are shown if nothing else is as
 
 def choose_field(layout: Layout, show: str | None) -> tuple[str, int | None]:
     """The variable and the number of the level that `show` names, as in msl, t or t850."""
-    fields = {}
+    fields: dict[str, tuple[str, int | None]] = {}
     for output in sorted(
         layout.outputs,
         key=lambda each: (*_SMOOTH, quantity_named(each.name).name).index(quantity_named(each.name).name),

@@ -22,7 +22,7 @@ def last_steps(steps: tuple[int, ...], longest_lead: int) -> dict[int, int]:
 def rollout(
     model: WeatherModel, state: Tensor, times: Tensor, known: Tensor, leads: Sequence[int]
 ) -> Iterator[tuple[int, Tensor]]:
-    """Each of the `leads`, in rising hours, with its values [B, C, H, W]. Only states that are still needed are kept."""
+    """Each of the `leads`, in rising hours, with its values [B, C, H, W]. It keeps only the states it needs."""
     last, needed = last_steps(model.config.steps, max(leads)), set(leads)
     for lead in reversed(last):
         if lead in needed and lead > last[lead]:
@@ -31,7 +31,7 @@ def rollout(
     states, wanted = {0: state}, set(leads)
     for lead in sorted(needed):
         start = lead - last[lead]
-        states[lead] = model(states[start], times + start, last[lead], known | (start > 0))
+        states[lead] = model.advance(states[start], times + start, last[lead], known | (start > 0))
         if lead in wanted:
             yield lead, model.values(states[lead][:, -1], times + lead)
         states = {each: kept for each, kept in states.items() if final_uses.get(each, 0) > lead}

@@ -50,9 +50,13 @@ class ForecastScores:
         }
 
     def __str__(self) -> str:
+        return self.text(list(self.by_field()))
+
+    def text(self, fields: Sequence[str]) -> str:
+        """A table for each region and each of the `fields`. Its baselines are RMSEs."""
         parts = []
         for region in self.table["region"].unique():
-            for name, scores in self.by_field(region).items():
+            for name, scores in (each for each in self.by_field(region).items() if each[0] in fields):
                 own = scores.xs("forecast", axis=1, level="method")
                 shown = scores["rmse"].reindex(columns=METHODS).rename(columns={"forecast": "rmse"})
                 shown = shown.join(own[["acc", "bias", "crps", "spread", "starts"]]).dropna(axis=1, how="all")
@@ -69,10 +73,11 @@ class ForecastScores:
         fields = self.by_field()
         names = [list(fields)[at] for at in _evenly(len(fields), _MOST_ROWS)]
         figure.set_size_inches(13, 5.2 + 0.33 * len(names))
-        top, bottom = figure.subfigures(2, 1, height_ratios=[3.6, 1.6 + 0.33 * len(names)])
+        parts = figure.add_gridspec(2, 1, height_ratios=[3.6, 1.6 + 0.33 * len(names)])
+        top, bottom = (figure.add_subfigure(parts[row]) for row in (0, 1))
         curves = [names[at] for at in _evenly(len(names), _MOST_CURVES)]
         for axes, name in zip(top.subplots(1, len(curves), squeeze=False)[0], curves, strict=True):
-            for method, style in zip(METHODS, ("C0.-", "C1--", "k:"), strict=True):
+            for method, style in zip(METHODS, ("C0-", "C1--", "k:"), strict=True):
                 if method in fields[name]["rmse"]:
                     axes.plot(fields[name]["rmse"][method], style, label=method, marker=".")
             axes.set(title=name, xlabel="lead (h)", ylabel=f"RMSE ({fields[name]['units'].iloc[0, 0]})", ylim=(0, None))

@@ -66,7 +66,7 @@ def score_forecast(
                         [forecast.read(channels, block, grid, member, number) for member in range(first.members)]
                     )
                     real, start = seen.read(channels, valid_times, grid), before.read(channels, block, grid)
-                    usual = climate and climate.read(channels, valid_times, grid)
+                    usual = climate.read(channels, valid_times, grid) if climate else None
                     # A cell that the forecast lacks from its first lead is masked. One that it loses later has failed.
                     valid = np.isfinite(real) & np.isfinite(
                         forecast.read(channels, block, grid) if np.isnan(members).any() else 0

@@ -36,6 +36,7 @@ class WeatherData:
     val: Dates = None
     test: Dates = None
     symmetries: list[Literal["mirror", "reverse"]] = field(default_factory=list)
+    jitter: Annotated[float, Field(ge=0, le=1)] = 0.0
     chain: Annotated[int, Field(ge=1, le=100)] = 3
     chain_share: Annotated[float, Field(ge=0, le=1)] = 0.1
     leads: list[Annotated[int, BeforeValidator(parse_hours)]] = field(default_factory=list)
@@ -62,7 +63,7 @@ class WeatherData:
     def maps(self, weather: Weather, hours: int) -> tuple[tuple[Map, ...], tuple[float, ...], int]:
         """The fields that change, the levels that they share, and how many quantities are on those."""
         roles: dict[str, Role] = dict.fromkeys(self.variables or self._all_variables(weather), "state")
-        roles |= dict.fromkeys(self.inputs, "input") | dict.fromkeys(self.outputs, "output")
+        roles |= {name: "input" if name in self.inputs else "output" for name in (*self.inputs, *self.outputs)}
         chosen = {channel: role for name, role in roles.items() for channel in self._channels(weather, name)}
         if not set(chosen.values()) & {"state"}:
             raise InputError(f"{weather.name}: has no variable that changes in time and is both input and output")

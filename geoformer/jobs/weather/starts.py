@@ -38,7 +38,7 @@ class Perturbation:
             return state
         domain, random = (
             model.config.domain,
-            np.random.default_rng([self.seed, time.astype(int) % 2**63, (member + 1) // 2]),
+            np.random.default_rng([self.seed, int(time.astype(int)) % 2**63, (member + 1) // 2]),
         )
         names, wrap = [each.name for each in domain.maps], 2 * domain.lattice.periodic
         knots = [
@@ -68,24 +68,23 @@ class Starts:
     def choose(self, init: Moment | Sequence[Moment] | None) -> Times:
         """The last time of the files, or else the named times and those in the named periods."""
         held, name = self.series.times, self.series.weather.name
-        if init is None:
-            if held is None or not len(held):
-                raise InputError(
-                    f"{name}: "
-                    + ("states no time; give it with --init" if held is None else "its variables share no time")
-                )
-            return held[-1:]
-        chosen = []
-        for each in [init] if isinstance(init, str) or np.ndim(init) == 0 else init:  # type: ignore[arg-type,union-attr]
-            is_period = ".." in str(each) and held is not None
+        if init is None and held is None:
+            raise InputError(f"{name}: states no time; give it with --init")
+        if held is not None and not len(held):
+            raise InputError(f"{name}: its variables share no time")
+        chosen = [held[-1:]] if init is None and held is not None else []
+        for each in map(str, np.ravel(np.array([] if init is None else init))):
+            is_period = ".." in each
             times = (
-                held[within(held, Period.parse(str(each)))]
+                held[within(held, Period.parse(each))]
                 if is_period and held is not None
                 else np.array([parse_time(each)])
             )
             if held is not None and not np.isin(times, held).any():
                 raise InputError(f"{name}: has no state at {each}; it has {span_text(held)}")
             chosen.append(times)
+        if not chosen:
+            raise InputError("init names no time")
         starts = np.unique(np.concatenate(chosen))
         if held is None and len(starts) > 1:
             raise InputError(f"{name}: holds one state with no time, so --init takes one time")
@@ -113,11 +112,15 @@ class Starts:
                 *(time_text(lone[0]), others, hours),
             )
 
-    def values(self, times: Times, member: int = 0) -> Values:
-        """[times, C, H, W] of all the model's maps. Those that it does not read are NaN."""
-        values = np.full((len(times), *self.model.mean.shape[1:]), np.nan, np.float32)
-        values[:, self.read] = self.series.read(times, member)
+    def history(self, start: np.datetime64, member: int = 0) -> Values:
+        """[history, C, H, W] of all the model's maps. Those that it does not read are NaN."""
+        values = np.full((self.model.config.history, *self.model.mean.shape[1:]), np.nan, np.float32)
+        values[:, self.read] = self.series.read(self._times(start), member)
         return values
+
+    def _times(self, start: np.datetime64) -> Times:
+        """A lone state stands in for its history."""
+        return start + self.model.config.offsets * np.array(HOUR) * self.have_history(np.array([start]))
 
     def forecasts(
         self, runs: Sequence[tuple[np.datetime64, int]], leads: Sequence[int], perturbation: Perturbation | None = None
@@ -140,7 +143,9 @@ class Starts:
                 yield numbers, lead, values.maximum(floors[:, None, None]).cpu().numpy()
 
     def _state(self, start: np.datetime64, member: int, perturbation: Perturbation | None) -> Tensor:
-        times = start + self.model.config.offsets * np.array(HOUR) * self.have_history(np.array([start]))
-        values = torch.from_numpy(self.values(times, 0 if perturbation else member))
-        state = self.model.anomalies(values.to(self.model.mean.device), as_hours(times).to(self.model.mean.device))
+        values, times = (
+            torch.from_numpy(self.history(start, 0 if perturbation else member)),
+            as_hours(self._times(start)),
+        )
+        state = self.model.anomalies(values.to(self.model.mean.device), times.to(self.model.mean.device))
         return perturbation.added(state, self.model, start, member) if perturbation else state

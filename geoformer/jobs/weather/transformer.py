@@ -26,6 +26,7 @@ class TransformerConfig:
     expansion: float = 4.0
     mixer: Literal["window", "afno"] = "window"
     position: Literal["earth", "relative"] = "earth"
+    drop_path: float = 0.0
     checkpointing: bool = False
 
 
@@ -63,8 +64,8 @@ class EarthTransformer(nn.Module):
             self._through(last, replace(skip, features=skip.features + self._split(coarse)), condition)
         )
 
-    def _through(self, blocks: nn.ModuleList, tokens: TokenSet, condition: Tensor) -> TokenSet:
-        for block in blocks:
+    def _through(self, stage: nn.Module, tokens: TokenSet, condition: Tensor) -> TokenSet:
+        for block in stage.children():
             if self.checkpointing and torch.is_grad_enabled():
                 tokens = checkpoint(block, tokens, (), condition, use_reentrant=False)
             else:
@@ -87,5 +88,6 @@ def _stage(config: TransformerConfig, count: int, scale: int, has_levels: bool) 
     """Every second block's windows are shifted."""
     window = config.window if has_levels else (1, *config.window[1:])
     plain = BlockConfig(config.mixer, config.position, "mlp", "adaptive", config.heads[scale], config.expansion, window)
+    plain = replace(plain, drop_path=config.drop_path)
     shifted = replace(plain, mixer="shifted_window") if config.mixer == "window" else plain
     return nn.ModuleList(Block((plain, shifted)[at % 2], config.widths[scale]) for at in range(count))

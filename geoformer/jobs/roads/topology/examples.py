@@ -138,7 +138,7 @@ class TopologyExamples:
                 truth = network_of(scene.lines)
                 for number, seed in enumerate(random.integers(2**32, size=rounds)):
 
-                    def vary(picture: torch.Tensor, seed: int = seed) -> torch.Tensor:
+                    def vary(picture: torch.Tensor, seed: int | np.integer = seed) -> torch.Tensor:
                         return recoloured(picture[None], np.random.default_rng(seed))[0]
 
                     yield scene, truth, finder.map(scene.mosaic, self._scratch("found"), vary=vary if number else None)
@@ -187,7 +187,7 @@ def _rows(case: _Case, random: Random) -> Iterator[NDArray]:
     if not len(case.draft.origins) or not len(case.truth.lines):
         return
     tips, middles = doubts(case.draft)
-    share = _MOST_PER_SHEET * max(1, case.truth.lengths.sum() / 40_000) / max(1, tips.sum() + middles.sum())
+    share = _MOST_PER_SHEET * max(1, case.truth.lengths.sum() / 40_000) / max(1, int(tips.sum() + middles.sum()))
     tips, middles = (flags & (random.random(len(flags)) < share) for flags in (tips, middles))
     for questions in ask(case.draft, case.evidence, 1.0, tips, middles):
         fields = questions.batch | answers(questions, case.truth)
