@@ -14,6 +14,7 @@ model:
   steps: [24]
   history: 1
   patch: [2, 4, 4]
+  overlap: 1
   window: [2, 4, 4]
   depths: [2, 1, 1, 2]
   widths: [128, 128]
@@ -22,6 +23,6 @@ model:
 
 training:
   epochs: 4
-  steps: 400
+  steps: 300
   batch_size: 2
-  learning_rate: 2.0e-3
+  learning_rate: 4.0e-3

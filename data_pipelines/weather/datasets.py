@@ -63,11 +63,8 @@ def _roles(array: xr.DataArray) -> Roles:
 
 def _role(name: str, coordinate: xr.DataArray) -> str | None:
     units, meaning = (str(coordinate.attrs.get(key, "")).lower() for key in ("units", "standard_name"))
-    if (
-        coordinate.dtype.kind == "M"
-        or "calendar" in coordinate.encoding
-        or " since " in coordinate.encoding.get("units", "")
-    ):
+    kind = coordinate.dtype.kind
+    if kind == "M" or (kind == "O" and coordinate.size and hasattr(coordinate.values.flat[0], "calendar")):
         return "time"
     if re.fullmatch(r"degrees?_?(north|n)", units) or meaning == "latitude":
         return "latitude"

@@ -75,8 +75,10 @@ class LatLonGrid:
         """`values` [..., H, W] on another grid: the same where points coincide, and bilinear elsewhere."""
         for axis, (before, after, share) in zip((-2, -1), _neighbours(self, onto), strict=True):
             if share.any():
-                low = values.take(before, axis)
-                values = low + (values.take(after, axis) - low) * (share[:, None] if axis == -2 else share)
+                # At a coast, the neighbour that has a value stands for both.
+                low, high = values.take(before, axis), values.take(after, axis)
+                values = low + (high - low) * (share[:, None] if axis == -2 else share)
+                values = np.where(np.isnan(values), np.fmax(low, high), values)
             elif not np.array_equal(before, np.arange(values.shape[axis])):
                 values = values.take(before, axis)
         return values

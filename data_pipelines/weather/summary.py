@@ -23,7 +23,7 @@ def describe_weather(weather: Weather) -> dict[str, Any]:
         np.concatenate([np.array([], "M8[s]"), *(each.times for each in pieces if each.times is not None)])
     )
     intervals = np.diff(times) / HOUR
-    facts = {
+    facts: dict[str, Any] = {
         "name": weather.name,
         "grid": list(
             dict.fromkeys(f"{each.grid} ({'global' if each.grid.is_periodic else 'regional'})" for each in pieces)
@@ -31,7 +31,7 @@ def describe_weather(weather: Weather) -> dict[str, Any]:
         "times": span_text(times),
     }
     if len(intervals):
-        facts |= {"interval (h)": f"{intervals.min():g}", "gaps": str((intervals > intervals.min()).sum())}
+        facts |= {"interval (h)": intervals.min().item(), "gaps": (intervals > intervals.min()).sum().item()}
     extras = {
         "members": max((each.members for each in pieces if each.members > 1), default=None),
         "leads (h)": [f"{lead:g}" for lead in max((each.leads for each in pieces), key=len)],

@@ -8,6 +8,7 @@ import pytest
 import geoformer
 from geoformer.cli.parser import build_parser
 from geoformer.jobs.roads.scoring import score_roads
+from geoformer.jobs.weather.scoring import score_forecast
 from tests.rasters import SAMPLES
 
 COMMANDS = build_parser()._subparsers._group_actions[0].choices
@@ -16,8 +17,8 @@ COMMANDS = build_parser()._subparsers._group_actions[0].choices
 @pytest.mark.parametrize("verb", COMMANDS)
 def test_every_option_is_an_argument_of_the_python_verb(verb):
     options = {action.dest for action in COMMANDS[verb]._actions} - {"help", "json"}
-    function = score_roads if verb == "score" else getattr(geoformer, verb)
-    assert options - {"kind"} <= set(inspect.signature(function).parameters)
+    functions = [score_roads, score_forecast] if verb == "score" else [getattr(geoformer, verb)]
+    assert options - {"kind"} <= {name for function in functions for name in inspect.signature(function).parameters}
 
 
 def test_help_imports_nothing_heavy():
@@ -27,11 +28,11 @@ def test_help_imports_nothing_heavy():
 
 
 def test_demo(cli, tmp_path):
-    for _ in range(2):
-        status, out, _ = cli("demo", "-o", tmp_path, "--json")
+    assert "persistence" in cli("demo", "-o", tmp_path)[1]
+    status, out, _ = cli("demo", "-o", tmp_path, "--json")
     verdicts = {query: result["match"] for query, result in json.loads(out).items()}
     assert (status, list(verdicts.values())) == (0, [True, True, True, False])
-    assert len(list(tmp_path.glob("*.png"))) == 4
+    assert len(list(tmp_path.glob("*.png"))) == 5 and (tmp_path / "storm.nc").exists()
 
 
 def test_search_prints_a_table_or_says_no_match(cli, samples_index):
@@ -46,6 +47,11 @@ def test_info_of_imagery_and_of_an_index(cli, samples_index, tmp_path):
     assert "true colour from red, green, blue" in cli("info", SAMPLES, "--plot", tmp_path / "scenes.png")[1]
     assert (tmp_path / "scenes.png").exists()
     assert "ViT-B-32-quickgelu:openai" in cli("info", samples_index)[1]
+
+
+def test_info_of_weather(cli, tmp_path):
+    (storm,) = json.loads(cli("info", SAMPLES / "storm.nc", "--json", "--plot", tmp_path / "maps.png")[1])["items"]
+    assert (storm["gaps"], len(storm["variables"])) == (2, 4) and (tmp_path / "maps.png").exists()
 
 
 def test_bad_input_is_one_line(cli, tmp_path):

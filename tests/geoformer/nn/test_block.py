@@ -7,13 +7,15 @@ import torch
 from geoformer.nn.attention import WindowAttention
 from geoformer.nn.block import Block, BlockConfig
 from geoformer.nn.deformable import DeformableAttention
+from geoformer.nn.norms import CONDITION_WIDTH
 from geoformer.nn.positions import Position
+from geoformer.nn.tables import EarthBias
 from geoformer.tokenizers.patches import patch_tokens
 from geoformer.tokens import TokenSet
 
 WIDTH = 16
 VARIANTS = [
-    BlockConfig(**{slot: name}, window=4)
+    BlockConfig(**{"mixer": "window" if name in ("relative", "earth") else "self", slot: name}, window=4)
     for slot in ("mixer", "position", "feed_forward", "norm")
     for name in get_args(get_type_hints(BlockConfig)[slot])
 ] + [BlockConfig("shifted_window", "alibi", window=4), BlockConfig("cross", "alibi")]
@@ -33,12 +35,13 @@ def seeded():
 @pytest.mark.parametrize("config", VARIANTS, ids=str)
 def test_the_contract_of_every_variant(config):
     block, tokens, context = Block(config, WIDTH, [WIDTH, WIDTH]), grid(), [grid(10, 14, 5.0), grid(3, 4, 20.0)]
-    result = block(tokens, context)
+    condition = torch.randn(CONDITION_WIDTH) if config.norm == "adaptive" else None
+    result = block(tokens, context, condition)
     assert result.features.shape == tokens.features.shape and result.coords is tokens.coords
 
     def changed(change):
         first, *rest = map(change, [tokens, *context])
-        return block(first, rest).features[tokens.mask]
+        return block(first, rest, condition).features[tokens.mask]
 
     def noisy_where_masked(each):
         return replace(each, features=each.features + 9 * torch.randn_like(each.features) * ~each.mask[..., None])
@@ -46,14 +49,14 @@ def test_the_contract_of_every_variant(config):
     torch.testing.assert_close(changed(noisy_where_masked), result.features[tokens.mask])
     moved = changed(lambda each: replace(each, coords=each.coords + torch.tensor([300.0, -70.0])))
     torch.testing.assert_close(moved, result.features[tokens.mask], atol=1e-4, rtol=0)
-    if config.position != "none" and config.mixer != "deformable":
+    if config.position in ("rope", "alibi") and config.mixer not in ("deformable", "afno"):
         stretched = changed(lambda each: replace(each, coords=3 * each.coords))
         assert not torch.allclose(stretched, result.features[tokens.mask], atol=1e-3)
 
     result.features.square().sum().backward()
     assert all(each.grad.isfinite().all() for each in block.parameters())
     with torch.inference_mode():  # the fused kernel
-        torch.testing.assert_close(block(tokens, context).features, result.features, atol=1e-5, rtol=0)
+        torch.testing.assert_close(block(tokens, context, condition).features, result.features, atol=1e-5, rtol=0)
 
 
 @pytest.mark.parametrize("position", ["rope", "alibi"])
@@ -70,9 +73,20 @@ def test_positions_come_from_coordinates_and_not_from_order(position):
 )
 def test_a_token_reaches_just_its_window(shifted, rows, columns):
     tokens = patch_tokens(torch.randn(1, 35, WIDTH, requires_grad=True), (5, 7), 1.0)
-    WindowAttention(WIDTH, 2, Position(2, 8, (1, 2)), 4, shifted)(tokens)[0, 3 * 7 + 5].sum().backward()
+    WindowAttention(WIDTH, 2, Position(), (4, 4), shifted)(tokens)[0, 3 * 7 + 5].sum().backward()
     reached = tokens.features.grad[0].abs().sum(dim=1).view(5, 7).nonzero().tolist()
     assert reached == [[row, column] for row in rows for column in columns]
+
+
+def test_the_earth_bias_is_absolute_in_latitude_and_level_and_relative_in_longitude():
+    position = EarthBias(2, (2, 3, 4))
+    torch.nn.init.normal_(position.tables)
+    places = torch.cartesian_prod(10 * torch.arange(4.0), torch.tensor([500.0, 700]), 10 * torch.arange(3.0))
+    coords = places[None, :, [0, 2, 1]] + torch.tensor([[0.0, 0, 0], [90, 0, 0], [0, 30, 0], [0, 0, 200]])[:, None]
+    here, east, north, lower = position.window_bias(coords, (2, 3, 4), torch.float32)
+    assert torch.equal(here, east) and not torch.allclose(here, north) and not torch.allclose(here, lower)
+    torch.testing.assert_close(here[:, :18, :18], here[:, 6:, 6:])
+    assert len(here[0, :6].unique()) == 6 * 24
 
 
 def test_deformable_attention_samples_at_the_token_s_place_at_any_scale():

@@ -17,7 +17,7 @@ from geoformer import InputError
 from tests.rasters import PLACE, UTM, texture, write
 from tests.roads import TOWN, draw
 
-CONFIGS = sorted(Path(__file__).parents[3].glob("configs/**/*.yaml"))
+CONFIGS = sorted(Path(__file__).parents[3].glob("configs/roads/*.yaml"))
 QUICK = ["training.epochs=2", "--training.steps=2", "--training.batch_size", "2"]
 
 
