@@ -1,6 +1,6 @@
 """On the simulated Held-Suarez atmosphere: four designs given equal training time, and a 30-day rollout.
 
-python -m benchmarks.weather.simulated HELD_SUAREZ.nc [SECONDS_EACH]
+python -m benchmarks.weather.simulated HELD_SUAREZ.nc [SECONDS_EACH [DESIGN...]]
 """
 
 import sys
@@ -100,11 +100,13 @@ def rollout(network: WeatherModel, examples: WeatherExamples) -> list[dict[str, 
     ]
 
 
-def main(series: str, seconds: str = "240") -> None:
+def main(series: str, seconds: str = "240", *designs: str) -> None:
     settings = TASK.settings(RawConfig.read("configs/weather/held_suarez.yaml", {"data.files": series}))
     with tempfile.TemporaryDirectory() as folder:
         examples, rows = WeatherExamples(settings, Path(folder), progress=False), []
         for name, network in networks(examples).items():
+            if designs and name not in designs:
+                continue
             cost = train_for(float(seconds), network, examples, settings.training)
             rows.append({"model": name} | cost | errors(network.eval(), examples))
             if name == "3DEST":

@@ -22,7 +22,7 @@ model:
   expansion: 2
 
 training:
-  epochs: 4
-  steps: 300
+  epochs: 8
+  steps: 400
   batch_size: 2
   learning_rate: 4.0e-3

@@ -29,7 +29,7 @@ _ROLES = {
     "dayofyear": r"dayofyear",
     "hour": r"hour",
 }
-_CYCLES = ("month", "dayofyear", "hour")
+_CYCLES = {"month": "month", "dayofyear": "day_of_year", "hour": "hour"}  # and their names in pandas
 _KEPT_ATTRS = ("units", "long_name", "standard_name")
 
 type Roles = dict[str, xr.DataArray]
@@ -49,10 +49,10 @@ def pieces_of(dataset: xr.Dataset, source: str) -> Iterator[Piece | InputError]:
 
 
 def _roles(array: xr.DataArray) -> Roles:
-    """Dimensions come before scalar coordinates, and a valid time before the time at which a forecast began."""
+    """Dimensions come before scalar coordinates, and a valid time before a start, unless there are leads."""
     roles: Roles = {}
-    names = {*array.dims, *array.coords}
-    for name in sorted(names, key=lambda name: (name != "valid_time", name not in array.dims, str(name))):
+    names, first = {*array.dims, *array.coords}, "init_time" if "lead_time" in array.dims else "valid_time"
+    for name in sorted(names, key=lambda name: (name != first, name not in array.dims, str(name))):
         coordinate = array[name]
         if coordinate.ndim <= 1 and (role := _role(str(name).lower(), coordinate)):
             roles.setdefault(role, coordinate)
@@ -172,7 +172,7 @@ def _load(variable: xr.Variable, roles: Roles, times: NDArray, levels: Sequence[
     dims = {role: each.dims[0] for role, each in roles.items() if each.ndim}
     if "time" not in roles and (cycles := [role for role in _CYCLES if role in dims]):
         dates = pd.DatetimeIndex(times)
-        slots = [roles[role].to_index().get_indexer(getattr(dates, role)) for role in cycles]
+        slots = [roles[role].to_index().get_indexer(getattr(dates, _CYCLES[role])) for role in cycles]
         if np.min(slots) < 0:
             raise InputError(f"the climatology lacks a {' or '.join(cycles)} of the forecast")
         cells = (

@@ -17,6 +17,7 @@ from data_pipelines.weather.pieces import Piece
 from data_pipelines.weather.times import HOUR, Times, span_text, time_text
 
 _PACKING_ERROR = 2e-3  # of a field's range
+_RUNNING_TIMES = 24
 
 
 @dataclass(frozen=True)
@@ -165,8 +166,23 @@ def _check_piece(piece: Piece, channel: Channel, grid: LatLonGrid, regrid: bool)
             else f"{subject} does not say what period it is accumulated over; give it an attribute such as "
             "accumulation_period = '6h', or use hourly data"
         )
+    if channel.hours and _is_running_total(piece):
+        raise InputError(f"{subject} is a running total, as in ERA5-Land; subtract each time from the next")
     if not piece.grid.matches(grid):
         if not piece.grid.covers(grid):
             raise InputError(f"{subject} is on another grid ({piece.grid}), too small to regrid to {grid}")
         if not regrid:
-            raise InputError(f"{subject} is on another grid ({piece.grid}) than {grid}; --regrid interpolates it")
+            raise InputError(
+                f"{subject} is on another grid ({piece.grid}) than {grid}; "
+                "--regrid (in a config, data.regrid) interpolates it"
+            )
+
+
+def _is_running_total(piece: Piece) -> bool:
+    """Rain that is counted by the hour lets up somewhere nearly every hour. A running total does once a day."""
+    if piece.hours != 1 or piece.times is None or len(piece.times) < _RUNNING_TIMES:
+        return False
+    changes = np.nan_to_num(np.diff(piece.read(piece.times.argsort()[:_RUNNING_TIMES], [0], 0, 0), axis=0))
+    noise = _PACKING_ERROR * np.abs(changes).max()
+    falls, rises = ((each > noise).any(axis=(1, 2, 3)).sum() for each in (-changes, changes))
+    return bool(piece.quantity.accumulated and falls <= 1 and rises > _RUNNING_TIMES / 2)

@@ -48,6 +48,16 @@ def within(times: Times, period: Period) -> NDArray[np.bool_]:
     return (days >= np.datetime64(period.first)) & (days <= np.datetime64(period.last))
 
 
+def times_named(text: str, times: Times) -> Times:
+    """Those of `times` that are the time `text`, or in `START..END` of times or of whole days."""
+    first, is_period, last = text.partition("..")
+    if is_period and not re.search(r"\d[T ]\d|\d{10}", text):
+        return times[within(times, Period.parse(text))]
+    start = parse_time(first) if first else times.min()
+    end = start if not is_period else parse_time(last) if last else times.max()
+    return times[(times >= start) & (times <= end)]
+
+
 def time_text(time: np.datetime64) -> str:
     return str(np.datetime_as_string(time, unit="m"))
 

@@ -136,7 +136,7 @@ def _add_forecast_options(command: argparse.ArgumentParser) -> None:
     command.add_argument("states", nargs="+", metavar="STATE", help="file, folder, glob, zip or Zarr URL")
     command.add_argument("--model", help="a folder or a bundled name (default: weather-2p5)")
     command.add_argument(
-        "--init", action="append", metavar="TIME", help="2026-02-01T12 or DAY..DAY (default: the last)"
+        "--init", action="append", metavar="TIME", help="2026-02-01T12 or START..END (default: the last)"
     )
     command.add_argument("--lead", metavar="HOURS", help="how far ahead, as in 48h or 10d (default: 120h)")
     command.add_argument("--every", metavar="HOURS", help="which leads to keep (default: the model's shortest step)")

@@ -37,30 +37,25 @@ class WeatherExamples:
             raise InputError(f"{weather.name}: has no times to learn from")
         self.splits, grid = self.data.splits(self.series.times), self.series.grid
         self.starts = self._find_starts()
-        if "mirror" in self.data.symmetries and not np.allclose(
-            grid.latitudes, np.negative(grid.latitudes[::-1]), atol=0.01
-        ):
+        mirrors, is_even = "mirror" in self.data.symmetries, np.abs(np.add(grid.latitudes, grid.latitudes[::-1])) < 0.01
+        if mirrors and not is_even.all():
             raise InputError("data.symmetries: mirror needs a grid that reaches as far south as north")
         self.buffers: dict[str, Any] = {}
         if is_new:
-            statics, fields = self._statics(
-                Weather(self.data.static_files, folder) if self.data.static_files else weather
-            )
+            statics = self._read_statics(Weather(self.data.static_files, folder) if self.data.static_files else weather)
             statistics = measure(self.series, self.splits["train"], self.config, progress)
-            lattice, self.buffers = (
-                Lattice(levels, grid.latitudes, grid.longitudes, grid.is_periodic),
-                statistics.buffers | fields,
-            )
-            domain = Domain(lattice, maps, upper, statics, statistics.hours, "monthly" in self.buffers, seasons=())
-            domain = replace(domain, mirrors="mirror" in self.data.symmetries)
-        self.config = replace(
-            self.config, domain=replace(domain, seasons=seasons_of(self.splits["train"], domain.seasons))
-        )
+            self.buffers |= statistics.buffers
+            lattice = Lattice(levels, grid.latitudes, grid.longitudes, grid.is_periodic)
+            domain = Domain(lattice, maps, upper, statics, statistics.hours, "monthly" in self.buffers, (), mirrors)
+        seasons = seasons_of(self.splits["train"], domain.seasons)
+        self.config = replace(self.config, domain=replace(domain, seasons=seasons))
         self.facts: dict[str, Any] = {"variables": channels_text(self.series.channels), "grid": str(grid)}
         self.facts |= {name: span_text(self.splits[name]) for name in ("train", "val")}
 
     def tailored(self, given: WeatherModel) -> WeatherModel:
         """A new network with the data's statistics, or a trained one, which keeps its own."""
+        if not self.buffers and not given.memory.any():
+            raise InputError("model.domain is filled in by training; leave it out")
         network = WeatherModel(self.config)
         known = {name: torch.as_tensor(values) for name, values in self.buffers.items()} or given.state_dict()
         network.load_state_dict(known, strict=False)
@@ -87,20 +82,16 @@ class WeatherExamples:
         """Hours [links + 1, history] from the start."""
         return step * np.arange(links + 1)[:, None] + self.config.offsets
 
-    def _statics(self, weather: Weather) -> tuple[tuple[Map, ...], dict[str, Any]]:
-        """Standardised. Masks come on all kinds of grids, and are always regridded."""
-        channels = [Channel(quantity_named(name).name) for name in self.data.statics]
-        if not channels:
-            return (), {}
-        weather.check(channels, self.series.grid, regrid=True)
-        fields = []
-        for channel in channels:
+    def _read_statics(self, weather: Weather) -> tuple[Map, ...]:
+        """Into the buffers, standardised. Masks come on all kinds of grids, and are always regridded."""
+        channels, grid = [Channel(quantity_named(name).name) for name in self.data.statics], self.series.grid
+        weather.check(channels, grid, regrid=True)
+        fields = self.buffers["statics"] = np.empty((len(channels), *grid.shape), np.float32)
+        for number, channel in enumerate(channels):
             times = weather.times([channel])
-            field = weather.read([channel], (self.splits["train"] if times is None else times)[:1], self.series.grid)[
-                0, 0
-            ]
-            fields.append(np.nan_to_num((field - np.nanmean(field)) / (np.nanstd(field) or 1)))
-        return tuple(map_of(weather, channel, "static") for channel in channels), {"statics": np.stack(fields)}
+            field = weather.read([channel], self.splits["train"][:1] if times is None else times[:1], grid)[0, 0]
+            fields[number] = np.nan_to_num((field - np.nanmean(field)) / (np.nanstd(field) or 1))
+        return tuple(map_of(weather, channel, "static") for channel in channels)
 
     def batch(self, size: int, random: np.random.Generator, device: torch.device, done: float) -> Batch:
         """Towards the end of training, every other batch is a chain of the longest steps."""

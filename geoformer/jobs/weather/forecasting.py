@@ -12,25 +12,21 @@ import xarray as xr
 from data_pipelines import figures
 from data_pipelines.atomic import StrPath, check_output
 from data_pipelines.errors import InputError
-from data_pipelines.weather.fields import Weather, open_weather
+from data_pipelines.weather.fields import open_weather
 from data_pipelines.weather.files import Sources
-from data_pipelines.weather.quantities import quantity_named
 from data_pipelines.weather.times import HOUR, Duration, Moment, Times, parse_hours
 from data_pipelines.weather.writing import (
     REFERENCES,
     ForecastFile,
-    Layout,
-    Output,
     check_forecast_output,
     forecast_file,
 )
 from geoformer.jobs.weather import plot as plotting
-from geoformer.jobs.weather.domain import Domain
 from geoformer.jobs.weather.fast import load_model
+from geoformer.jobs.weather.layouts import layout_of
+from geoformer.jobs.weather.perturbation import Perturbation
 from geoformer.jobs.weather.references import climatology_for
-from geoformer.jobs.weather.series import grid_of
-from geoformer.jobs.weather.settings import channels_of
-from geoformer.jobs.weather.starts import Perturbation, Starts
+from geoformer.jobs.weather.starts import Starts
 from geoformer.runtime.model_files import ModelFolder
 from geoformer.runtime.progress import progress_bar
 
@@ -76,16 +72,15 @@ def forecast(
     domain, leads = network.config.domain, _leads(network.config.shortest, lead, every)
     with open_weather(states) as weather, tempfile.TemporaryDirectory() as scratch:
         source = Starts(weather, network, regrid)
-        starts, count, layout = source.choose(init), members or source.series.members, _layout(weather, domain)
+        starts, count, layout = source.choose(init), members or source.series.members, layout_of(weather, domain)
         if not any_season:
             source.check_seasons(starts)
         shown = plotting.choose_field(layout, show)
         if not output and 4 * len(starts) * len(leads) * count * network.mean[0].numel() > _MOST_BYTES_IN_MEMORY:
             raise InputError("the forecast is over 4 GB, too large to hold in memory; give it an output file")
         path = Path(output or Path(scratch, "forecast.nc"))
-        climatology = climatology_for(
-            (starts[:, None] + leads * np.array(HOUR)).ravel(), network.climatology.cpu().numpy(), domain.hours, layout
-        )
+        valid_times = (starts[:, None] + leads * np.array(HOUR)).ravel()
+        climatology = climatology_for(valid_times, network.climatology.cpu().numpy(), domain.hours, layout)
         origin = f"GeoFormer, model {folder.path.resolve().name}"
         with forecast_file(path, layout, starts, leads, count, climatology, origin, overwrite) as file:
             _fill(file, source, starts, leads, Perturbation(perturbation, seed) if members else None, progress)
@@ -121,24 +116,3 @@ def _leads(shortest: int, lead: Duration, every: Duration | None) -> list[int]:
     if last > _LONGEST_LEAD:
         raise InputError(f"a lead of {last:,} h is past the limit of ten years")
     return [*range(interval, last, interval), last]
-
-
-def _layout(weather: Weather, domain: Domain) -> Layout:
-    """The names, units, levels and grid of the input. What it lacks is as in the training files."""
-    outputs: dict[str, Output] = {}
-    grid, pieces = grid_of(domain.lattice), []
-    for number, (each, channel) in enumerate(zip(domain.maps, channels_of(domain.maps), strict=True)):
-        if each.role == "input":
-            continue
-        piece = weather.holders(channel)[0] if each.role == "state" else None
-        name, attrs = (piece.name, dict(piece.attrs)) if piece else (each.label, {"units": each.label_units})
-        attrs |= {"accumulation_period": f"{each.hours}h"} if each.hours else {}
-        unit = quantity_named(each.name).unit_of(name, attrs.get("units", ""))
-        level = None if piece and not piece.level_units else each.level
-        outputs.setdefault(name, Output(name, {}, unit, attrs)).channels[level] = number
-        pieces += [piece] if piece else []
-    wanted = {level for each in outputs.values() for level in each.channels if level}
-    ordered = [level for piece in weather.pieces if piece in pieces for level in piece.levels] + sorted(wanted)
-    levels = [level for level in dict.fromkeys(ordered) if level in wanted]
-    units = next((piece.level_units for piece in pieces if piece.level_units), "hPa")
-    return Layout(list(outputs.values()), grid, pieces[0].grid if pieces[0].grid.matches(grid) else grid, levels, units)

@@ -98,8 +98,8 @@ def _shared_channels(forecast: Weather, truth: Weather) -> list[Channel]:
         raise InputError(f"{forecast.name}: has no lead_time, so it is no forecast; the truth comes first")
     if not (shared := [channel for channel in offered if truth.holders(channel)]):
         truth.check(offered)
-    if any(len(piece.leads) > 1 for channel in shared for piece in truth.holders(channel)):
-        raise InputError(f"{truth.name}: is a forecast with several leads, and cannot be the truth")
+    if any(any(piece.leads) for channel in shared for piece in truth.holders(channel)):
+        raise InputError(f"{truth.name}: is a forecast, and cannot be the truth")
     return shared
 
 

@@ -26,8 +26,8 @@ class Series:
         self.weather, self.channels = weather, channels_of(list(maps))
         self.grid = weather.check(self.channels, grid, regrid)
         pieces = [piece for channel in self.channels for piece in weather.holders(channel)]
-        if forecast := next((piece for piece in pieces if len(piece.leads) > 1), None):
-            raise InputError(f"{forecast.source}: is a forecast with several leads; select one")
+        if forecast := next((piece for piece in pieces if any(piece.leads)), None):
+            raise InputError(f"{forecast.source}: is a forecast; to use it as a state, select one lead_time")
         self.times, self.members = weather.times(self.channels), max(piece.members for piece in pieces)
         self.shape = len(maps), *self.grid.shape
         self.mask: NDArray[np.bool_] | None = None

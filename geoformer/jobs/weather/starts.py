@@ -2,56 +2,24 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
-from data_pipelines.dates import Period
 from data_pipelines.errors import InputError
 from data_pipelines.weather.fields import Weather
 from data_pipelines.weather.grids import Values
 from data_pipelines.weather.quantities import quantity_named
-from data_pipelines.weather.times import HOUR, Moment, Times, parse_time, span_text, time_text, within
+from data_pipelines.weather.times import HOUR, Moment, Times, parse_time, span_text, time_text, times_named
 from geoformer.jobs.weather.model import WeatherModel
+from geoformer.jobs.weather.perturbation import Perturbation
 from geoformer.jobs.weather.rollout import rollout
 from geoformer.jobs.weather.series import Series, as_hours, grid_of
 
 _SEASON_MARGIN = 60  # days
 _BATCH_VALUES = 2**18
-_NOISE_DEGREES = 10.0
-
-
-@dataclass(frozen=True)
-class Perturbation:
-    """Smooth noise, as a `size` of the anomalies in its row. Member 0 has none, and the others have opposite pairs."""
-
-    size: float
-    seed: int
-
-    def added(self, state: Tensor, model: WeatherModel, time: np.datetime64, member: int) -> Tensor:
-        """To `state` [history, C, H, W]. A variable's levels move together, and so do the times."""
-        if not member:
-            return state
-        domain, random = (
-            model.config.domain,
-            np.random.default_rng([self.seed, int(time.astype(int)) % 2**63, (member + 1) // 2]),
-        )
-        names, wrap = [each.name for each in domain.maps], 2 * domain.lattice.periodic
-        knots = [
-            2 + round(np.ptp(each) / _NOISE_DEGREES) for each in (domain.lattice.latitudes, domain.lattice.longitudes)
-        ]
-        noise = torch.from_numpy(random.standard_normal((1, len(names), *knots), np.float32))[
-            :, [names.index(name) for name in names]
-        ]
-        # Three laps, of which the middle one has no seam.
-        rows, columns = state.shape[2:]
-        noise = F.interpolate(noise.repeat(1, 1, 1, 1 + wrap), (rows, columns * (1 + wrap)), mode="bicubic")
-        noise = noise[..., wrap // 2 * columns :][..., :columns].to(state.device)
-        return state + (-1) ** member * self.size * noise * state[-1].square().mean(dim=-1, keepdim=True).sqrt()
 
 
 class Starts:
@@ -60,40 +28,28 @@ class Starts:
     def __init__(self, weather: Weather, model: WeatherModel, regrid: bool) -> None:
         self.model, maps = model, model.config.domain.maps
         self.read = [number for number, each in enumerate(maps) if each.role != "output"]
-        self.series = Series(
-            weather, [maps[number] for number in self.read], grid_of(model.config.domain.lattice), regrid
-        )
+        grid = grid_of(model.config.domain.lattice)
+        self.series = Series(weather, [maps[number] for number in self.read], grid, regrid)
         self.series.mask = model.mean[0, self.read].isnan().cpu().numpy()
 
     def choose(self, init: Moment | Sequence[Moment] | None) -> Times:
         """The last time of the files, or else the named times and those in the named periods."""
         held, name = self.series.times, self.series.weather.name
-        if init is None and held is None:
-            raise InputError(f"{name}: states no time; give it with --init")
-        if held is not None and not len(held):
-            raise InputError(f"{name}: its variables share no time")
-        chosen = [held[-1:]] if init is None and held is not None else []
-        for each in map(str, np.ravel(np.array([] if init is None else init))):
-            is_period = ".." in each
-            times = (
-                held[within(held, Period.parse(each))]
-                if is_period and held is not None
-                else np.array([parse_time(each)])
-            )
-            if held is not None and not np.isin(times, held).any():
-                raise InputError(f"{name}: has no state at {each}; it has {span_text(held)}")
-            chosen.append(times)
-        if not chosen:
-            raise InputError("init names no time")
-        starts = np.unique(np.concatenate(chosen))
-        if held is None and len(starts) > 1:
-            raise InputError(f"{name}: holds one state with no time, so --init takes one time")
-        return starts
+        texts = [str(each) for each in np.ravel(np.array([] if init is None else init))]
+        if held is None:
+            if len(texts) != 1:
+                raise InputError(f"{name}: states no time; give it one with --init")
+            return np.array([parse_time(texts[0])])
+        chosen = {text: times_named(text, held) for text in texts} or {"a time that all its variables share": held[-1:]}
+        for text, times in chosen.items():
+            if not len(times):
+                raise InputError(f"{name}: has no state at {text}; it has {span_text(held)}")
+        return np.unique(np.concatenate(list(chosen.values())))
 
     def check_seasons(self, starts: Times) -> None:
         seasons = self.model.config.domain.seasons
         seen = np.concatenate([np.arange(first, last + 1) for first, last in seasons])
-        for start, day in zip(starts, pd.DatetimeIndex(starts).dayofyear, strict=True):
+        for start, day in zip(starts, pd.DatetimeIndex(starts).day_of_year, strict=True):
             if (days := np.abs((day - seen + 182) % 365 - 182).min()) > _SEASON_MARGIN:
                 raise InputError(
                     f"{time_text(start)} is {days} days outside the seasons that the model learnt from, and "
@@ -134,18 +90,13 @@ class Starts:
             numbers = range(first, min(first + size, len(runs)))
             starts = np.array([runs[number][0] for number in numbers])
             state = torch.stack([self._state(*runs[number], perturbation) for number in numbers])
-            times, known = (
-                each.to(state.device) for each in (as_hours(starts), torch.from_numpy(self.have_history(starts)))
-            )
-            for lead, values in rollout(model, state, times, known, leads):
+            times, known = as_hours(starts).to(state.device), torch.from_numpy(self.have_history(starts))
+            for lead, values in rollout(model, state, times, known.to(state.device), leads):
                 if not (values.isfinite() | model.mean[0].isnan()).all():
                     raise InputError(f"the model's values are no longer finite after {lead} h; ask for a shorter lead")
                 yield numbers, lead, values.maximum(floors[:, None, None]).cpu().numpy()
 
     def _state(self, start: np.datetime64, member: int, perturbation: Perturbation | None) -> Tensor:
-        values, times = (
-            torch.from_numpy(self.history(start, 0 if perturbation else member)),
-            as_hours(self._times(start)),
-        )
-        state = self.model.anomalies(values.to(self.model.mean.device), times.to(self.model.mean.device))
-        return perturbation.added(state, self.model, start, member) if perturbation else state
+        values, device = self.history(start, 0 if perturbation else member), self.model.mean.device
+        state = self.model.anomalies(torch.from_numpy(values).to(device), as_hours(self._times(start)).to(device))
+        return perturbation.added(state, self.model.config.domain, start, member) if perturbation else state

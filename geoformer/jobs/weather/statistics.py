@@ -63,12 +63,8 @@ def measure(series: Series, train: Times, config: WeatherConfig, progress: bool)
 
 def seasons_of(times: Times, earlier: tuple[tuple[int, int], ...] = ()) -> tuple[tuple[int, int], ...]:
     """Stretches of days of the year that hold `times` and the `earlier` stretches."""
-    days = np.unique(
-        [
-            *pd.DatetimeIndex(times).dayofyear.unique(),
-            *(day for first, last in earlier for day in range(first, last + 1)),
-        ]
-    )
+    stretches = (range(first, last + 1) for first, last in earlier)
+    days = np.unique(np.concatenate([pd.DatetimeIndex(times).day_of_year, *stretches]))
     if np.diff(days, append=days[0] + 366).max() <= _SEASON_GAP:
         return WHOLE_YEAR
     return tuple((int(run[0]), int(run[-1])) for run in np.split(days, np.flatnonzero(np.diff(days) > _SEASON_GAP) + 1))

@@ -96,6 +96,14 @@ def test_accumulations_are_summed_to_the_step_or_refused():
     assert read(sparse.rename(tp="total_precipitation_6hr"), six)[-1, 0, 0, 0] == pytest.approx(0.012)
 
 
+def test_a_running_total_is_not_summed_again():
+    rain = waves(30, hours=1).q.sel(level=850, drop=True).assign_attrs(units="m").rename("tp")
+    six = [Channel("tp", None, "m", 6)]
+    assert len(read(rain, six)) == 25
+    with pytest.raises(InputError, match="running total"):
+        read(rain.cumsum("time"), six)
+
+
 @pytest.mark.parametrize(
     ("source", "cause"),
     [

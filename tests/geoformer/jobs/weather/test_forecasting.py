@@ -27,7 +27,17 @@ def test_the_file_s_contract_and_pictures(model, series, tmp_path, cli):
         "--show",
         "z700",
     ]
-    command = ["forecast", series, "--model", model, "--init", "2020-01-13..2020-01-13", "--lead", "30h", *outputs]
+    command = [
+        "forecast",
+        series,
+        "--model",
+        model,
+        "--init",
+        "2020-01-13T00..2020-01-13T18",
+        "--lead",
+        "30h",
+        *outputs,
+    ]
     status, out, error = cli(*command, "--json")
     assert (status, error, json.loads(out)["lead_hours"]) == (0, "", [6, 12, 18, 24, 30])
     forecast, truth = xr.load_dataset(tmp_path / "f.nc"), xr.load_dataset(series)
@@ -81,6 +91,10 @@ def test_a_lone_state_with_no_time_another_grid_and_another_season(model, caplog
     lone = STATES.isel(time=0, drop=True).reindex(longitude=np.arange(48) * 7.5, method="nearest")
     forecast = geoformer.forecast(lone, model=model, init="2020-08-01", lead=6, regrid=True, any_season=True)
     assert forecast.msl.shape == (1, 1, 9, 16) and "from one time" in caplog.text
+    dated = geoformer.forecast(
+        STATES.isel(time=[0]).assign_coords(time=forecast.init_time.values), model=model, lead=6, any_season=True
+    )
+    np.testing.assert_array_equal(dated.msl, forecast.msl)
 
 
 @pytest.mark.parametrize(
@@ -97,6 +111,7 @@ def test_a_lone_state_with_no_time_another_grid_and_another_season(model, caplog
         (STATES.assign(msl=STATES.msl.assign_attrs(units="K")), {}, "does not convert to Pa"),
         (STATES, {"init": "2020-01-19"}, "no state at 2020-01-19; it has 4 times"),
         (STATES.isel(time=0, drop=True), {}, "states no time"),
+        (STATES.rename(time="init_time").expand_dims(lead_time=[6]), {}, "is a forecast"),
         (STATES, {"lead": "7h"}, "cannot reach 7 h"),
         (STATES, {"lead": "60000d"}, "limit"),
         (STATES, {"show": "rain"}, "cannot show rain"),
