@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import reduce
 from pathlib import Path
+from textwrap import shorten
 
 import numpy as np
 
@@ -58,9 +59,12 @@ class Weather:
     def check(self, channels: Sequence[Channel], grid: LatLonGrid | None = None, regrid: bool = False) -> LatLonGrid:
         """Refuse channels that are missing, in other units or off the grid. The grid is the first's unless given."""
         if missing := [channel for channel in channels if not self.holders(channel)]:
-            held = [Channel(*key) for key in self._holders]
+            names = {channel.name for channel in missing}
+            held = dict.fromkeys(Channel(name, level if name in names else None) for name, level in self._holders)
             reason = f"; {self.skipped[0]}" if self.skipped else ""
-            raise InputError(f"{self.name}: lacks {channels_text(missing)}. It has {channels_text(held)[:400]}{reason}")
+            raise InputError(
+                f"{self.name}: lacks {channels_text(missing)}. It has {shorten(channels_text(list(held)), 300)}{reason}"
+            )
         grid = grid or self.holders(channels[0])[0].grid.ordered
         for channel in channels:
             for piece in self.holders(channel):
@@ -78,7 +82,7 @@ class Weather:
             return None
         times = np.unique(np.concatenate(dated))
         whole = times[np.all([np.isin(times - back, times) for back in _parts(pieces[0], channel)], axis=0)]
-        if not len(whole):
+        if len(times) and not len(whole):
             raise InputError(
                 f"{self.name}: {pieces[0].name} is accumulated over {pieces[0].hours:g} h, and its "
                 f"{span_text(times)} do not add up to {channel.hours} h"

@@ -63,9 +63,13 @@ class WindowAttention(SelfAttention):
             raise ValueError("window attention needs tokens on a grid")
         period, sides = tokens.axes[0].period, self.sides[-len(tokens.grid) :]
         windows = windows_of(tokens.grid, sides, self.shifted, bool(period), tokens.features.device)
+        return windows.scatter(self.output(self._mixed(tokens, windows)))
+
+    def _mixed(self, tokens: TokenSet, windows: Windows) -> Tensor:
+        """In the windows' order."""
         # Sets that share their coordinates share their biases too.
         coords = windows.gather(tokens.coords if tokens.coords.stride(0) else tokens.coords[:1])
-        coords[..., 0] += windows.laps * period
+        coords[..., 0] += windows.laps * tokens.axes[0].period
         features = windows.gather(tokens.features)
         query, key = (
             self.position.rotate(self.by_head(layer(features)), coords).transpose(1, 2)
@@ -83,7 +87,7 @@ class WindowAttention(SelfAttention):
                 strict=True,
             )
         )
-        return windows.scatter(self.output(torch.cat(mixed, dim=1) if len(mixed) > 1 else mixed[0]))
+        return torch.cat(mixed, dim=1) if len(mixed) > 1 else mixed[0]
 
     def _biases(self, windows: Windows, coords: Tensor, dtype: torch.dtype) -> list[Tensor | None]:
         """[B or 1, bands x heads, slots, slots] for each group. No position tells apart the windows of a band."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import torch
 from torch import Tensor, nn
 
-from geoformer.jobs.weather.domain import WHOLE_YEAR, Domain
+from geoformer.jobs.weather.domain import WHOLE_YEAR, Domain, Role
 from geoformer.jobs.weather.transformer import EarthTransformer, TransformerConfig
 from geoformer.jobs.weather.views import View
 from geoformer.nn.norms import CONDITION_WIDTH
@@ -99,24 +99,12 @@ class WeatherModel(nn.Module):
 
     def forward(self, state: Tensor, times: Tensor, hours: int, known: Tensor, view: View | None = None) -> Tensor:
         """The state `hours` after `times` [B]. Where `known` [B] is false, only the last time of `state` is."""
-        config, maps = self.config, self.config.domain.maps
-        state = torch.where(known.view(-1, 1, 1, 1, 1), state, state[:, -1:])
-        means, seen = self.means(times), state.new_tensor([each.role != "output" for each in maps])[:, None, None]
-        landscape = ((means - means.nanmean(dim=(2, 3), keepdim=True)) / self.spreads[:, None, None]).nan_to_num_()
-        changes = state.diff(dim=1) * (seen / (2 - 2 * self.memory[1, :, None, None]).sqrt())
-        frames = torch.cat([state[:, -1:] * seen, changes, landscape[:, None]], dim=1)
-        backwards = view.reversed if view else torch.zeros_like(known)
-        setting = torch.cat([self.statics.expand(len(state), -1, -1, -1), self._clock(times, backwards, ~known)], dim=1)
-        signs = state.new_tensor([each.signs for each in maps])
-        if view:
-            frames = view.apply(frames.flatten(1, 2), signs.repeat(config.history + 1, 1)).view_as(frames)
-            setting = view.apply(
-                setting, state.new_tensor([*(each.signs for each in config.domain.statics), *_CLOCK_SIGNS])
-            )
-        news = self._transformed(frames, setting, hours)
-        if view:
-            news = view.apply(news.flatten(1, 2), signs.repeat(config.history, 1), undo=True).view_as(news)
-        moves, later = state.new_tensor([each.role != "input" for each in maps])[:, None, None], []
+        if not known.all():
+            state = torch.where(known.view(-1, 1, 1, 1, 1), state, state[:, -1:])
+        angles = math.log2(hours / self.config.shortest) * 0.4 * torch.arange(1, 1 + CONDITION_WIDTH // 2)
+        condition = torch.cat([angles.sin(), angles.cos()]).to(state.device) / 2
+        news = self._joined(*self.transformer(*self._inputs(state, times, known, view), condition), view)
+        seen, moves, later = self._lacks_role("output"), self._lacks_role("input"), []
         for new, lead in zip(news.unbind(1), self._leads(hours), strict=True):
             kept = 1 - moves + moves * seen * self.memory[max(lead, 0), :, None, None]
             later.append(state[:, lead - 1] if lead <= 0 else kept * state[:, -1] + (1 - kept**2).sqrt() * new)
@@ -136,18 +124,38 @@ class WeatherModel(nn.Module):
         """In shortest steps, of each time of the next state."""
         return [(hours + offset) // self.config.shortest for offset in self.config.offsets]
 
-    def _transformed(self, frames: Tensor, setting: Tensor, hours: int) -> Tensor:
-        """[B, history + 1, C, H, W] to [B, history, C, H, W]."""
-        domain, history = self.config.domain, self.config.history
-        levels = len(domain.lattice.levels)
-        upper = frames[:, :, : self.aloft].unflatten(2, (levels, domain.upper)).transpose(1, 2).flatten(2, 3)
-        angles = math.log2(hours / self.config.shortest) * 0.4 * torch.arange(1, 1 + CONDITION_WIDTH // 2)
-        condition = torch.cat([angles.sin(), angles.cos()]).to(frames.device) / 2
-        surface, upper = self.transformer(
-            torch.cat([frames[:, :, self.aloft :].flatten(1, 2), setting], 1), upper, condition
+    def _lacks_role(self, role: Role) -> Tensor:
+        """[C, 1, 1] of ones and zeros."""
+        return self.spreads.new_tensor([each.role != role for each in self.config.domain.maps])[:, None, None]
+
+    def _inputs(self, state: Tensor, times: Tensor, known: Tensor, view: View | None) -> tuple[Tensor, Tensor]:
+        """For the surface and the levels: the last anomalies, their changes and the means; and masks and the clock."""
+        domain, seen, means = self.config.domain, self._lacks_role("output"), self.means(times)
+        landscape = ((means - means.nanmean(dim=(2, 3), keepdim=True)) / self.spreads[:, None, None]).nan_to_num_()
+        changes = state.diff(dim=1) * (seen / (2 - 2 * self.memory[1, :, None, None]).sqrt())
+        frames = torch.cat([state[:, -1:] * seen, changes, landscape[:, None]], dim=1)
+        clock = self._clock(times, view.reversed if view else torch.zeros_like(known), ~known)
+        setting = torch.cat([self.statics.expand(len(state), -1, -1, -1), clock], dim=1)
+        if view:
+            frames = view.apply(frames.flatten(1, 2), [each.signs for each in domain.maps] * frames.shape[1]).view_as(
+                frames
+            )
+            setting = view.apply(setting, [*(each.signs for each in domain.statics), *_CLOCK_SIGNS])
+        upper = frames[:, :, : self.aloft].unflatten(2, (len(domain.lattice.levels), domain.upper))
+        return torch.cat([frames[:, :, self.aloft :].flatten(1, 2), setting], dim=1), upper.transpose(1, 2).flatten(
+            2, 3
         )
+
+    def _joined(self, surface: Tensor, upper: Tensor, view: View | None) -> Tensor:
+        """The Transformer's outputs as [B, history, C, H, W], out of the view."""
+        domain, history = self.config.domain, self.config.history
         upper = upper.unflatten(2, (history, domain.upper)).transpose(1, 2).flatten(2, 3)
-        return torch.cat([upper, surface.unflatten(1, (history, surface.shape[1] // history))], dim=2)
+        news = torch.cat([upper, surface.unflatten(1, (history, surface.shape[1] // history))], dim=2)
+        if view:
+            return view.apply(news.flatten(1, 2), [each.signs for each in domain.maps] * history, undo=True).view_as(
+                news
+            )
+        return news
 
     def _clock(self, times: Tensor, *flags: Tensor) -> Tensor:
         """[B, 11, H, W]. A cycle that training did not see whole is left out, since it would only name the example."""

@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -132,3 +133,9 @@ def test_a_killed_forecast_leaves_no_result(model, series, tmp_path):
             time.sleep(0.05)
         process.kill()
     assert process.returncode < 0 and [path.name[:9] for path in tmp_path.iterdir()] == [".partial-"]
+
+
+def test_a_model_of_format_1_still_gives_its_forecast():
+    """The folder is as users have stored it, and is never rebuilt."""
+    forecast = geoformer.forecast(STATES, model=Path(__file__).with_name("format1_model"), lead=30, precision="fp32")
+    np.testing.assert_allclose(forecast.msl[0, -1, 3, :4], [101917, 101000, 100150, 99785], atol=1)

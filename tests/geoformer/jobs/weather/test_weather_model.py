@@ -62,9 +62,9 @@ def test_checkpointing_gives_the_same_gradients_and_steps_differ():
 
 def test_a_view_swaps_sides_and_signs_and_can_be_undone():
     view = View(torch.tensor([3, 0]), torch.tensor([False, True]), torch.tensor([True, False]))
-    fields, signs = torch.randn(2, 2, 3, 8), torch.tensor([[1.0, 1], [-1, -1]])
+    fields, signs = torch.randn(2, 2, 3, 8), [(1, 1), (-1, -1)]
     seen = view.apply(fields, signs)
-    torch.testing.assert_close(seen[1], fields[1].flip(1) * signs[:, :1, None])
+    torch.testing.assert_close(seen[1], fields[1].flip(1) * torch.tensor([1, -1])[:, None, None])
     torch.testing.assert_close(view.apply(seen, signs, undo=True), fields)
 
 
