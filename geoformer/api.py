@@ -3,6 +3,8 @@
 They are imported on first use, so that no job waits for another's libraries and model code loads without GDAL.
 """
 
+from __future__ import annotations  # so that signatures can be shown before their types are imported
+
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any

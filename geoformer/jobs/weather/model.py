@@ -103,7 +103,8 @@ class WeatherModel(nn.Module):
             state = torch.where(known.view(-1, 1, 1, 1, 1), state, state[:, -1:])
         angles = math.log2(hours / self.config.shortest) * 0.4 * torch.arange(1, 1 + CONDITION_WIDTH // 2)
         condition = torch.cat([angles.sin(), angles.cos()]).to(state.device) / 2
-        news = self._joined(*self.transformer(*self._inputs(state, times, known, view), condition), view)
+        surface, upper = self.transformer(*self._inputs(state, times, known, view), condition)
+        news = self._joined(surface, upper, view)
         seen, moves, later = self._lacks_role("output"), self._lacks_role("input"), []
         for new, lead in zip(news.unbind(1), self._leads(hours), strict=True):
             kept = 1 - moves + moves * seen * self.memory[max(lead, 0), :, None, None]
