@@ -131,4 +131,5 @@ def test_approximate_search_agrees_with_a_scan(tmp_path, tiny_model):
     assert store.is_approximate
     for example in ("a field", shapely.Point(7.97, 46.31)):
         run = Search(store, Query(make_terms(store, [example], None)))
-        assert np.isin(run.best(20)["lon"], run.exact(20)["lon"]).mean() >= 0.9
+        # LanceDB's quantiser takes no seed, and the recall of a few hits varies from one index to the next.
+        assert np.isin(run.best(100)["lon"], run.exact(100)["lon"]).mean() >= 0.9
