@@ -30,6 +30,7 @@ _ROLES = {
     "hour": r"hour",
 }
 _CYCLES = {"month": "month", "dayofyear": "day_of_year", "hour": "hour"}  # and their names in pandas
+MOST_OPEN_FILES = 16  # each holds megabytes of HDF5's caches
 _KEPT_ATTRS = ("units", "long_name", "standard_name")
 
 type Roles = dict[str, xr.DataArray]
@@ -186,7 +187,8 @@ def _load(variable: xr.Variable, roles: Roles, times: NDArray, levels: Sequence[
     chosen = {dim: 0 for dim in variable.dims if dim not in kept} | {
         dims[role]: wanted[role] for role in wanted.keys() & dims
     }
-    versions = variable.isel(chosen).compute().set_dims(kept).values
+    with xr.set_options(file_cache_maxsize=MOST_OPEN_FILES):
+        versions = variable.isel(chosen).compute().set_dims(kept).values
     # Each time is in one experiment version, final or preliminary, and missing from the other.
     values = versions[0] if len(versions) == 1 else np.where(np.isnan(versions[0]), versions[-1], versions[0])
     return np.broadcast_to(values, (len(times), *values.shape[1:]))

@@ -15,7 +15,7 @@ import xarray as xr
 from data_pipelines.atomic import StrPath
 from data_pipelines.errors import InputError
 from data_pipelines.imagery.files import public_name
-from data_pipelines.weather.datasets import pieces_of
+from data_pipelines.weather.datasets import MOST_OPEN_FILES, pieces_of
 from data_pipelines.weather.kinds import kind_of
 from data_pipelines.weather.pieces import Piece
 
@@ -44,7 +44,7 @@ def open_dataset(path: StrPath, name: str, engine: str, group: str | None = None
     """Lazily, and with no cache, so that memory does not grow with what has been read."""
     options: dict[str, Any] = {"engine": engine, "group": group, "cache": False, "decode_timedelta": False}
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with warnings.catch_warnings(action="ignore"), xr.set_options(file_cache_maxsize=MOST_OPEN_FILES):
             return xr.open_dataset(path, **options)
     except ImportError as error:
         raise InputError(f"{name}: needs `pip install gcsfs s3fs`, or the store's https:// address") from error
