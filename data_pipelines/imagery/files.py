@@ -31,10 +31,7 @@ def list_files(source: str) -> tuple[list[str], list[InputError]]:
         return [source], []
     if path.is_file() and is_metadata(source):
         path = path.parent
-    matches = [path] if path.exists() else sorted(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207
-    if not matches:
-        raise InputError(f"{source}: no such file or folder")
-    files, failures = [], []
+    matches, files, failures = matching_paths(path, source), [], []
     for file in (file for match in matches for file in _walk(_absolute(match))):
         if prefix := _archive_prefix(file):
             try:
@@ -46,6 +43,14 @@ def list_files(source: str) -> tuple[list[str], list[InputError]]:
     if not failures and all(map(is_metadata, files)):
         raise InputError(f"{source}: holds no imagery")
     return files, failures
+
+
+def matching_paths(path: Path, name: str) -> list[Path]:
+    """The path itself if it exists, and else what it matches as a glob. `name` is as the user wrote it."""
+    matches = [path] if path.exists() else sorted(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207
+    if not matches:
+        raise InputError(f"{name}: no such file or folder")
+    return matches
 
 
 def is_image(path: StrPath) -> bool:

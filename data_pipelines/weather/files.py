@@ -1,6 +1,5 @@
 """From paths, folders, globs, zips, URLs and datasets to pieces. A file's kind is told by its content."""
 
-import glob
 import tempfile
 import warnings
 import zipfile
@@ -14,7 +13,7 @@ import xarray as xr
 
 from data_pipelines.atomic import StrPath
 from data_pipelines.errors import InputError
-from data_pipelines.imagery.files import public_name
+from data_pipelines.imagery.files import matching_paths, public_name
 from data_pipelines.weather.datasets import MOST_OPEN_FILES, pieces_of
 from data_pipelines.weather.kinds import kind_of
 from data_pipelines.weather.pieces import Piece
@@ -32,11 +31,7 @@ def find_pieces(sources: Sources, scratch: Path, group: str | None = None) -> Fo
         elif "://" in (text := str(source)):
             yield from pieces_of(open_dataset(text, public_name(text), "zarr", group), public_name(text))
         else:
-            path = Path(source).expanduser()
-            matches = [path] if path.exists() else sorted(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207
-            if not matches:
-                raise InputError(f"{source}: no such file or folder")
-            for match in matches:
+            for match in matching_paths(Path(source).expanduser(), text):
                 yield from _pieces_at(match, str(match), scratch, group)
 
 

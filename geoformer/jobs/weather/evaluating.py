@@ -13,7 +13,7 @@ from geoformer.jobs.weather.fast import load_model
 from geoformer.jobs.weather.metrics import METHODS, Tally
 from geoformer.jobs.weather.model import WeatherModel
 from geoformer.jobs.weather.scorecard import EVERYWHERE, ForecastScores
-from geoformer.jobs.weather.series import Series, as_hours, grid_of
+from geoformer.jobs.weather.series import Series, as_hours, grid_of, starts_with
 from geoformer.jobs.weather.settings import SPLITS, WeatherData
 from geoformer.jobs.weather.starts import Starts
 from geoformer.runtime.model_files import ModelFolder
@@ -24,10 +24,11 @@ def evaluate(folder: ModelFolder, data: WeatherData, split: str, figure: Any) ->
     scores = score_split(load_model(folder), data, split)
     if figure:
         scores.draw(figure)
+    fields = scores.by_field()
     return {
         method: {
             f"{name} {lead:g} h": float(rmse)
-            for name, table in scores.by_field().items()
+            for name, table in fields.items()
             for lead, rmse in table["rmse"][method].dropna().items()
         }
         for method in METHODS
@@ -46,7 +47,7 @@ def score_split(model: WeatherModel, data: WeatherData, split: str) -> ForecastS
             Series(weather, domain.maps, grid_of(domain.lattice), data.regrid),
         )
         times = data.splits(truth.times)[split] if truth.times is not None else np.array([], "datetime64[s]")
-        starts, tally = times[np.isin(times + leads[0] * HOUR, times)], Tally(truth.grid, EVERYWHERE)
+        starts, tally = starts_with(times, leads[:1]), Tally(truth.grid, EVERYWHERE)
         if not len(starts):
             raise InputError(f"data.{split}: has {span_text(times)}, and no two that are {leads[0]} h apart")
         scored = model.mean[0].isfinite().cpu().numpy() & [[[each.role != "input"]] for each in domain.maps]
