@@ -28,3 +28,12 @@ def saved_figure(path: StrPath, size: tuple[float, float], overwrite: bool) -> I
     with atomic_output(path, overwrite, SUFFIXES) as draft, new_figure(size) as figure:
         yield figure
         figure.savefig(draft)
+
+
+def class_colours(count: int) -> list[list[int]]:
+    """Red, green, blue and alpha from 0 to 255, the same in maps and in figures."""
+    from matplotlib import color_sequences, colors
+
+    paired = color_sequences["tab20"]
+    palette = [*paired[::2], *paired[1::2], *color_sequences["tab20b"]]
+    return [[round(255 * part) for part in colors.to_rgba(palette[at % len(palette)])] for at in range(count)]

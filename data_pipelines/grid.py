@@ -119,6 +119,10 @@ class Grid:
             pixels if abs(size / metres - 1) < 0.05 else max(1, round(pixels * size / metres))
             for pixels, size in zip((self.width, self.height), self.resolution, strict=True)
         )
+        return self.resized(width, height)
+
+    def resized(self, width: int, height: int) -> Grid:
+        """The same ground in so many pixels."""
         return Grid(self.crs, self.transform @ Affine.scale(self.width / width, self.height / height), width, height)
 
     def to_metres(self, geometries: ArrayLike) -> NDArray[np.object_]:

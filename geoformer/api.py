@@ -21,19 +21,23 @@ if TYPE_CHECKING:
     from geoformer.jobs.search.exporting import export
     from geoformer.jobs.search.indexing import IndexReport, index
     from geoformer.jobs.search.searching import search
+    from geoformer.jobs.vision.grounding.locating import locate
+    from geoformer.jobs.vision.predicting import Prediction, predict
     from geoformer.jobs.weather.forecasting import forecast
     from geoformer.jobs.weather.scorecard import ForecastScores
     from geoformer.runtime.configs import Config, Overrides, RawConfig
     from geoformer.runtime.tasks import Scores, Task
     from geoformer.runtime.training import TrainedModel
 
-__all__ = ["ForecastScores", "IndexReport", "Info", "InputError", "RoadNetwork", "RoadScores", "TrainedModel"]
-__all__ += ["demo", "evaluate", "export", "forecast", "index", "info", "roads", "score", "search", "train"]
+__all__ = ["ForecastScores", "IndexReport", "Info", "InputError", "Prediction", "RoadNetwork", "RoadScores"]
+__all__ += ["TrainedModel", "demo", "evaluate", "export", "forecast", "index", "info", "locate", "predict"]
+__all__ += ["roads", "score", "search", "train"]
 
 _HOMES = {
     "ForecastScores": "geoformer.jobs.weather.scorecard",
     "IndexReport": "geoformer.jobs.search.indexing",
     "Info": "geoformer.jobs.describing",
+    "Prediction": "geoformer.jobs.vision.predicting",
     "RoadNetwork": "data_pipelines.networks.tables",
     "RoadScores": "geoformer.jobs.roads.scoring",
     "TrainedModel": "geoformer.runtime.training",
@@ -42,6 +46,8 @@ _HOMES = {
     "forecast": "geoformer.jobs.weather.forecasting",
     "index": "geoformer.jobs.search.indexing",
     "info": "geoformer.jobs.describing",
+    "locate": "geoformer.jobs.vision.grounding.locating",
+    "predict": "geoformer.jobs.vision.predicting",
     "roads": "geoformer.jobs.roads.extracting",
     "search": "geoformer.jobs.search.searching",
 }
@@ -50,6 +56,12 @@ _TASKS = {
     "road_finder": "geoformer.jobs.roads.finder.task",
     "road_topology": "geoformer.jobs.roads.topology.task",
     "weather": "geoformer.jobs.weather.task",
+    **dict.fromkeys(("classification", "multi_label", "regression"), "geoformer.jobs.vision.classification.task"),
+    "segmentation": "geoformer.jobs.vision.segmentation.task",
+    "pretraining": "geoformer.jobs.vision.pretraining.task",
+    "alignment": "geoformer.jobs.vision.alignment.task",
+    "zero_shot": "geoformer.jobs.vision.zero_shot.task",
+    "grounding": "geoformer.jobs.vision.grounding.task",
 }
 _SCORERS = {"roads": "geoformer.jobs.roads.scoring", "forecast": "geoformer.jobs.weather.scoring"}
 

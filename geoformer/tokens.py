@@ -17,6 +17,7 @@ class Kind(IntEnum):
     TEXT = 2
     VERTEX = 3
     FIELD = 4
+    BOX = 5
 
 
 @dataclass(frozen=True)

@@ -47,7 +47,7 @@ def open_scenes(sources: Sources, options: ReadOptions) -> tuple[list[Scene], li
             failures.append(error)
     for path in singles:
         try:
-            scenes.append(_open_file(path, options))
+            scenes.append(open_file(path, options))
         except InputError as error:
             failures.append(error)
     return sorted((replace(scene, date=date or scene.date) for scene in scenes), key=lambda scene: scene.name), failures
@@ -63,10 +63,11 @@ def offering_resolution(failures: list[InputError]) -> list[InputError]:
 
 def open_picture(path: str) -> Scene:
     """The scene in one file that need not have a place on the map."""
-    return _open_file(path, ReadOptions(resolution=1))
+    return open_file(path, ReadOptions(resolution=1))
 
 
-def _open_file(path: str, options: ReadOptions) -> Scene:
+def open_file(path: str, options: ReadOptions) -> Scene:
+    """The scene in one file."""
     name, file = public_name(path), inspect_file(path, options)
     bands, colour = choose_colour(name, file.bands, options.bands)
     is_picture = all(band.palette or (band.dtype, band.scale, band.offset) == ("uint8", 1, 0) for band in bands)

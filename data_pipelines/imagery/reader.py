@@ -63,7 +63,9 @@ class MosaicReader:
         """
         shape = box[3] - box[1], box[2] - box[0]
         is_picture = self.mosaic.scenes[0].is_picture
-        values, valid = np.zeros((3, *shape), np.uint8 if is_picture else np.float32), np.zeros(shape, bool)
+        colour = colour_of(self.mosaic.scenes[0])
+        layers = len(colour.mix or colour.bands)
+        values, valid = np.zeros((layers, *shape), np.uint8 if is_picture else np.float32), np.zeros(shape, bool)
         parts = []
         for position in self.mosaic.scenes_under([box])[0]:
             scene = self.mosaic.scenes[position]
@@ -81,13 +83,17 @@ class MosaicReader:
         first = self.mosaic.scenes[0]
         if first.is_picture:
             return None
-        cells = list(self.mosaic.cells(_SAMPLE_SIDE, _SAMPLE_SIDE))
-        random.Random(0).shuffle(cells)
-        windows = (self.values(box) for cell in cells if (box := overlap(cell, self.mosaic.grid.box)))
+        windows = map(self.values, self.shuffled_windows(_SAMPLE_SIDE))
         samples = [
             values[:, valid][:, ::5] for values, valid in islice((w for w in windows if w[1].any()), _SAMPLE_WINDOWS)
         ]
         return Stretch.fit(np.concatenate(samples, axis=1) if samples else np.zeros((3, 1)), first.is_reflectance)
+
+    def shuffled_windows(self, side: int) -> Iterator[Box]:
+        """Boxes that cover the scenes, in an order that is fixed but spread over them."""
+        cells = list(self.mosaic.cells(side, side))
+        random.Random(0).shuffle(cells)
+        return (box for cell in cells if (box := overlap(cell, self.mosaic.grid.box)))
 
     def _read_scene(self, scene: Scene, box: Box) -> tuple[NDArray, Mask]:
         """The stored values of the colour bands, and where the files declare them valid."""
@@ -164,6 +170,6 @@ def _mix(stored: NDArray, colour: Colour, is_picture: bool) -> NDArray:
         scales, offsets = np.array([(band.scale, band.offset) for band in colour.bands], np.float32).T[..., None, None]
         with np.errstate(over="ignore", invalid="ignore"):  # nodata may be the largest float there is
             stored = stored.astype(np.float32) * scales + offsets
-    if colour.mix == AS_THEY_ARE or len(colour.bands) == 1:
+    if colour.mix in (AS_THEY_ARE, ()) or len(colour.bands) == 1:
         return stored
     return np.einsum("cb,bhw->chw", np.array(colour.mix, np.float32), stored).astype(stored.dtype)

@@ -3,7 +3,7 @@
 import datetime
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -40,6 +40,11 @@ class ReadOptions:
         if resolution is not None and not 0 < resolution < math.inf:
             raise InputError(f"--resolution is in metres a pixel, above 0, not {resolution:g}")
         return cls(words, sensor and sensor_named(sensor), str(crs) if crs else None, day, resolution)
+
+    @property
+    def anywhere(self) -> ReadOptions:
+        """With which a picture that has no place opens too, in pixels of a nominal metre."""
+        return replace(self, resolution=self.resolution or 1)
 
 
 @dataclass(frozen=True)
@@ -85,7 +90,7 @@ class MaskBand:
 
 @dataclass(frozen=True)
 class Colour:
-    """The bands to show, and `mix` [3, bands]: their weights in red, green and blue."""
+    """The bands to show, and `mix` [3, bands]: their weights in red, green and blue. With no mix, all are read."""
 
     bands: tuple[Band, ...]
     mix: tuple[tuple[float, ...], ...]

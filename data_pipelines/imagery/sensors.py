@@ -13,6 +13,12 @@ COMMON_NAMES = frozenset(
     "coastal blue green yellow red rededge rededge1 rededge2 rededge3 nir nir2 vapour cirrus swir1 swir2 "  # noqa: SIM905
     "thermal thermal2 pan gray alpha other".split()
 )
+CENTRES = {
+    **{"coastal": 0.443, "blue": 0.49, "green": 0.56, "pan": 0.59, "gray": 0.59, "yellow": 0.605, "red": 0.665},
+    **{"rededge1": 0.705, "rededge": 0.72, "rededge2": 0.74, "rededge3": 0.783, "nir": 0.842, "nir2": 0.865},
+    **{"vapour": 0.945, "cirrus": 1.375, "swir1": 1.61, "swir2": 2.19, "thermal": 10.9, "thermal2": 12.0},
+}
+"""Each band's usual wavelength in micrometres."""
 # Centres in micrometres that count as each colour.
 _WAVELENGTHS = {"blue": (0.455, 0.51), "green": (0.535, 0.58), "red": (0.625, 0.685), "nir": (0.77, 0.88)}
 

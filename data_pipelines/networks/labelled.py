@@ -3,8 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from os.path import commonprefix
-from pathlib import PurePosixPath
 
 import geopandas as gpd
 import numpy as np
@@ -14,6 +12,7 @@ from numpy.typing import NDArray
 from data_pipelines.errors import InputError
 from data_pipelines.grid import Grid
 from data_pipelines.imagery.mosaic import Mosaic
+from data_pipelines.imagery.pairing import pair_by_name
 from data_pipelines.imagery.scene import Scene
 from data_pipelines.networks.layers import RoadLayer
 from data_pipelines.networks.lines import clipped
@@ -30,27 +29,17 @@ class Labelled:
 
 def pair_labels(scenes: Sequence[Scene], layers: Sequence[RoadLayer]) -> Iterator[Labelled]:
     """By name if each scene has one layer named like it, and else by place. Scenes with no labels are refused."""
-    by_key = dict(zip(_keys([layer.name for layer in layers]), layers, strict=True))
-    keys = _keys([scene.name for scene in scenes])
-    is_by_name = len(scenes) == len(layers) and set(keys) == set(by_key)
-    for scene, key in zip(scenes, keys, strict=True):
+    partners = pair_by_name([scene.name for scene in scenes], [layer.name for layer in layers])
+    for at, scene in enumerate(scenes):
         mosaic = Mosaic.of([scene])
-        grid, own = mosaic.grid, [by_key[key]] if is_by_name else layers
-        if not is_by_name and not (grid.crs and all(layer.lines.crs for layer in layers)):
+        grid, own = mosaic.grid, [layers[partners[at]]] if partners else layers
+        if not partners and not (grid.crs and all(layer.lines.crs for layer in layers)):
             raise InputError(f"{scene.name}: without a CRS, each image needs one label file that is named like it")
         frame = shapely.box(0, 0, *np.multiply(grid.resolution, (grid.width, grid.height)))
         placed = [_placed(layer, grid, frame) for layer in own]
         if (known := shapely.union_all([shape for _, shape in placed]) & frame).area == 0:
             raise InputError(f"{scene.name}: no labels cover it")
         yield Labelled(mosaic, clipped(np.concatenate([lines for lines, _ in placed]), frame.bounds), known)
-
-
-def _keys(names: Sequence[str]) -> list[str]:
-    """Each file's name without the start and ending that all share, as `_image.tif` or `_mask.png`."""
-    stems = [PurePosixPath(name).stem.lower() for name in names]
-    start = len(commonprefix(stems))  # noqa: RUF071
-    end = len(commonprefix([stem[start:][::-1] for stem in stems]))  # noqa: RUF071
-    return [stem[start : len(stem) - end] for stem in stems]
 
 
 def _placed(layer: RoadLayer, grid: Grid, frame: shapely.Polygon) -> tuple[NDArray[np.object_], shapely.Geometry]:

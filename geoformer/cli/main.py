@@ -31,7 +31,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("geoformer: stopped", file=sys.stderr)
         return 130
-    return 1 if getattr(result, "failures", None) else 0
+    return 1 if (result.attrs["failures"] if verb == "locate" else getattr(result, "failures", None)) else 0
 
 
 def _head_start(verb: str, arguments: dict[str, Any]) -> AbstractContextManager[None]:

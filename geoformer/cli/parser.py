@@ -64,7 +64,7 @@ def build_parser() -> argparse.ArgumentParser:
     index.add_argument("-o", "--output", required=True, metavar="INDEX", help="the index to make or add to")
     index.add_argument("--tile", type=metres, action="extend", metavar="METRES", help="tile sides, as in 100,200")
     index.add_argument("--overlap", type=float, metavar="FRACTION", help="of neighbouring tiles (default: 0.5)")
-    index.add_argument("--model", help="OpenCLIP NAME[:TAG], hub id, [NAME:]CHECKPOINT or folder")
+    index.add_argument("--model", help="OpenCLIP NAME[:TAG], hub id, [NAME:]CHECKPOINT, folder or alignment model")
     index.add_argument("--area", metavar="POLYGONS", help=_AREA)
     _add_hardware_options(index)
     _add_reading_options(index)
@@ -97,8 +97,7 @@ def build_parser() -> argparse.ArgumentParser:
     roads.add_argument("--model", action="append", help="a finder or topology model of your own; may be repeated")
     roads.add_argument("--area", metavar="POLYGONS", help=_AREA)
     _add_hardware_options(roads)
-    unplaced = _add_reading_options(roads, has_date=False)
-    unplaced.add_argument("--resolution", type=float, metavar="METRES", help="of a pixel, for a raster with no CRS")
+    _add_reading_options(roads, is_placed=False)
 
     _add_forecast_options(verb("forecast", "forecast weather from NetCDF, GRIB or Zarr", plot="maps at a few leads"))
 
@@ -115,6 +114,26 @@ def build_parser() -> argparse.ArgumentParser:
     for command in (train, evaluate):
         command.set_defaults(overrides=[])
         command.epilog = "Further words override the config, as in training.epochs=3."
+
+    predict = verb("predict", "run a trained model on chips or scenes", plot="the answers beside the imagery")
+    predict.add_argument("model", metavar="MODEL", help="a folder from train")
+    predict.add_argument("inputs", nargs="+", metavar="INPUT", help="imagery; for several dates, one for each in order")
+    predict.add_argument(
+        "-o", "--output", required=True, metavar="OUT", help=".tif, a folder for many, or .gpkg, .csv..."
+    )
+    predict.add_argument("--probabilities", action="store_true", help="a band for each class, not the likeliest one")
+    _add_hardware_options(predict)
+
+    locate = verb("locate", "find the box that a sentence refers to", plot="the boxes")
+    locate.add_argument("scenes", nargs="+", metavar="SCENE")
+    locate.add_argument("text", metavar="TEXT", help='as in "the tennis court left of the baseball diamond"')
+    locate.add_argument("--model", help="a grounding model from train (default: CLIP, zero-shot)")
+    locate.add_argument("-k", type=int, metavar="N", help="how many boxes (default: 1)")
+    locate.add_argument("-o", "--output", metavar="FILE", help=".geojson, .gpkg, .parquet or .csv")
+    locate.add_argument("--device", help=_DEVICE)
+    for command in (predict, locate):
+        command.add_argument("--area", metavar="POLYGONS", help=_AREA)
+        _add_reading_options(command, is_placed=False)
 
     score = verb("score", "score a road network or a forecast against the truth", plot="the errors")
     score.add_argument("kind", choices=["roads", "forecast"])
@@ -161,13 +180,14 @@ def _add_hardware_options(command: argparse.ArgumentParser) -> None:
     command.add_argument("--precision", choices=["int8", "bf16", "fp16", "fp32"], help="default: the fastest here")
 
 
-def _add_reading_options(command: argparse.ArgumentParser, has_date: bool = True) -> Any:
+def _add_reading_options(command: argparse.ArgumentParser, is_placed: bool = True) -> None:
     group = command.add_argument_group("what the files do not say")
     group.add_argument("--bands", help="red, green and blue by number (3,2,1), one band, or a name for every band")
     group.add_argument(
         "--sensor", help="sentinel2, landsat5, landsat7, landsat8, landsat9, naip, planetscope or worldview"
     )
     group.add_argument("--crs", help=_CRS)
-    if has_date:
+    if is_placed:
         group.add_argument("--date", help="when the scenes were taken, as in 2020-06-30")
-    return group
+    else:
+        group.add_argument("--resolution", type=float, metavar="METRES", help="of a pixel, for a raster with no CRS")

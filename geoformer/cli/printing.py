@@ -12,6 +12,8 @@ def as_json(verb: str, result: Any) -> str:
     """One object."""
     if verb == "search":
         fields = _hits_fields(result)
+    elif verb == "locate":
+        fields = {"boxes": _rows(result), "failures": result.attrs["failures"]}
     elif verb == "demo":
         fields = {query: _hits_fields(hits) | hits.attrs for query, hits in result.items()}
     elif verb == "roads":
@@ -31,6 +33,9 @@ def as_text(verb: str, result: Any) -> str:
     """A few lines."""
     if verb == "search":
         return _hits_table(result)
+    if verb == "locate":
+        table = result.drop(columns="geometry").dropna(axis="columns", how="all").round({"score": 3})
+        return table.assign(scene=[PurePosixPath(name).name for name in table["scene"]]).to_string(index=False)
     if verb == "demo":
         searches = [f"{query}: see {hits.attrs['plot']}\n{_hits_table(hits)}" for query, hits in result.items()]
         storm = result.storm.text(["msl"])
@@ -53,8 +58,11 @@ def as_text(verb: str, result: Any) -> str:
 
 
 def _hits_fields(hits: Any) -> dict[str, Any]:
-    rows = json.loads(hits.drop(columns="geometry").to_json(orient="records"))
-    return {"match": bool(hits["match"].any()), "hits": rows}
+    return {"match": bool(hits["match"].any()), "hits": _rows(hits)}
+
+
+def _rows(table: Any) -> list[dict[str, Any]]:
+    return json.loads(table.drop(columns="geometry").to_json(orient="records"))
 
 
 def _hits_table(hits: Any) -> str:
@@ -80,7 +88,8 @@ def _scores_table(scores: dict[str, dict[str, float]]) -> str:
     ]
     rows = list(zip(*table, strict=True)) if len(measures) > len(scores) else table
     width = max(len(row[0]) for row in rows)
-    return "\n".join(f"{name:<{width}}{''.join(f'{cell:>13}' for cell in cells)}" for name, *cells in rows)
+    step = max(13, *(len(cell) + 2 for cell in rows[0][1:]))
+    return "\n".join(f"{name:<{width}}{''.join(f'{cell:>{step}}' for cell in cells)}" for name, *cells in rows)
 
 
 def _forecast_fields(forecast: Any) -> dict[str, Any]:

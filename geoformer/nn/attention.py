@@ -23,13 +23,20 @@ class SelfAttention(nn.Module):
         self.query, self.key, self.value, self.output = (nn.Linear(width, width) for _ in range(4))
 
     def forward(self, tokens: TokenSet, context: Sequence[TokenSet] = ()) -> Tensor:
-        return self.attend(tokens, tokens)
+        return self.attend(tokens, tokens, tokens.mask[:, None, None])
 
-    def attend(self, tokens: TokenSet, seen: TokenSet) -> Tensor:
-        query = self.position.rotate(self.by_head(self.query(tokens.features)), tokens.coords)
-        key = self.position.rotate(self.by_head(self.key(seen.features)), seen.coords)
-        bias = _masked(self.position.bias(tokens.coords, seen.coords), seen.mask[:, None, None], query.dtype)
-        return self.output(_attention(query, key, self.by_head(self.value(seen.features)), bias))
+    def attend(self, tokens: TokenSet, seen: TokenSet, mask: Tensor) -> Tensor:
+        """`mask` [B, 1, N or 1, M] says which of `seen` each token may look at."""
+        query, key, value = self.project(tokens, seen)
+        query, key = self.position.rotate(query, tokens.coords), self.position.rotate(key, seen.coords)
+        bias = _masked(self.position.bias(tokens.coords, seen.coords), mask, query.dtype)
+        return self.output(_attention(query, key, value, bias))
+
+    def project(self, tokens: TokenSet, seen: TokenSet) -> tuple[Tensor, Tensor, Tensor]:
+        """Queries, keys and values by head."""
+        asking = self.position.embed(tokens.features, tokens.coords)
+        answering = asking if seen is tokens else self.position.embed(seen.features, seen.coords)
+        return self.by_head(self.query(asking)), self.by_head(self.key(answering)), self.by_head(self.value(answering))
 
     def by_head(self, features: Tensor) -> Tensor:
         """[B, N, D] as [B, heads, N, D / heads]."""
@@ -40,7 +47,27 @@ class CrossAttention(SelfAttention):
     """Every token looks at every valid token of the context."""
 
     def forward(self, tokens: TokenSet, context: Sequence[TokenSet] = ()) -> Tensor:
-        return self.attend(tokens, TokenSet.concat(context))
+        seen = TokenSet.concat(context)
+        return self.attend(tokens, seen, seen.mask[:, None, None])
+
+
+class CausalAttention(SelfAttention):
+    """Every token looks at itself and the valid tokens that come before it in its set."""
+
+    def forward(self, tokens: TokenSet, context: Sequence[TokenSet] = ()) -> Tensor:
+        return self.attend(tokens, tokens, tokens.mask[:, None, None].expand(-1, 1, tokens.mask.shape[1], -1).tril())
+
+
+class LinearAttention(SelfAttention):
+    """Attention with the kernel elu + 1 for the softmax, so that its cost grows linearly with the tokens."""
+
+    def forward(self, tokens: TokenSet, context: Sequence[TokenSet] = ()) -> Tensor:
+        query, key, value = self.project(tokens, tokens)
+        query, key = F.elu(query) + 1, (F.elu(key) + 1) * tokens.mask[:, None, :, None] / key.shape[2]
+        # Rotated vectors can cancel, so the weights are normalised by the plain ones, as in RoFormer.
+        total = query @ key.sum(dim=2)[..., None] + 1e-6
+        mixed = self.position.rotate(query, tokens.coords) @ (self.position.rotate(key, tokens.coords).mT @ value)
+        return self.output((mixed / total).transpose(1, 2).flatten(2))
 
 
 class WindowAttention(SelfAttention):
@@ -70,7 +97,7 @@ class WindowAttention(SelfAttention):
         # Sets that share their coordinates share their biases too.
         coords = windows.gather(tokens.coords if tokens.coords.stride(0) else tokens.coords[:1])
         coords[..., 0] += windows.laps * tokens.axes[0].period
-        features = windows.gather(tokens.features)
+        features = windows.gather(self.position.embed(tokens.features, tokens.coords))
         query, key = (
             self.position.rotate(self.by_head(layer(features)), coords).transpose(1, 2)
             for layer in (self.query, self.key)

@@ -6,16 +6,17 @@ from typing import Literal
 
 from torch import Tensor, nn
 
-from geoformer.nn.attention import CrossAttention, SelfAttention, WindowAttention
+from geoformer.nn.attention import CausalAttention, CrossAttention, LinearAttention, SelfAttention, WindowAttention
 from geoformer.nn.deformable import DeformableAttention
-from geoformer.nn.feed_forwards import Mlp, SwiGlu
+from geoformer.nn.feed_forwards import Experts, Mlp, SwiGlu
 from geoformer.nn.fourier import FourierMixer
 from geoformer.nn.norms import AdaptiveNorm
-from geoformer.nn.positions import DistanceBias, Position, Rotary
+from geoformer.nn.positions import DistanceBias, Learned, Position, Rotary, Sinusoidal
 from geoformer.nn.tables import EarthBias, RelativeBias
 from geoformer.tokens import TokenSet
 
 _WINDOWED = ("window", "shifted_window")
+_ATTENTIONS = {"self": SelfAttention, "cross": CrossAttention, "causal": CausalAttention, "linear": LinearAttention}
 _FEED_FORWARDS = {"mlp": Mlp, "swiglu": SwiGlu}
 _NORMS = {"layer": nn.LayerNorm, "rms": nn.RMSNorm, "adaptive": AdaptiveNorm}
 
@@ -24,15 +25,20 @@ _NORMS = {"layer": nn.LayerNorm, "rms": nn.RMSNorm, "adaptive": AdaptiveNorm}
 class BlockConfig:
     """docs/training.md describes the choices. `scales` are in the unit of the tokens' coordinates."""
 
-    mixer: Literal["self", "cross", "window", "shifted_window", "deformable", "afno"] = "self"
-    position: Literal["none", "rope", "alibi", "relative", "earth"] = "rope"
-    feed_forward: Literal["mlp", "swiglu"] = "mlp"
+    mixer: Literal["self", "cross", "causal", "linear", "window", "shifted_window", "deformable", "afno"] = "self"
+    position: Literal["none", "rope", "alibi", "sinusoidal", "learned", "relative", "earth"] = "rope"
+    feed_forward: Literal["mlp", "swiglu", "experts"] = "mlp"
     norm: Literal["layer", "rms", "adaptive"] = "layer"
     heads: int = 4
     expansion: float = 2.0
     window: int | tuple[int, int, int] = 8
     scales: tuple[float, float] = (16.0, 256.0)
     drop_path: float = 0.0
+    experts: int = 4
+
+    @property
+    def needs_grid(self) -> bool:
+        return self.mixer in (*_WINDOWED, "afno")
 
     @property
     def sides(self) -> tuple[int, int, int]:
@@ -48,14 +54,16 @@ class Block(nn.Module):
         self.mixer_norm, self.mixer = _NORMS[config.norm](width), _mixer(config, width, context_widths)
         self.drop = nn.Dropout(config.drop_path)
         self.feed_norm = _NORMS[config.norm](width)
-        self.feed_forward = _FEED_FORWARDS[config.feed_forward](width, round(config.expansion * width))
+        self.feed_forward = _feed_forward(config, width)
 
     def forward(self, tokens: TokenSet, context: Sequence[TokenSet] = (), condition: Tensor | None = None) -> TokenSet:
         """`condition` is for adaptive norms."""
         given = () if condition is None else (condition,)
         normed = replace(tokens, features=self.mixer_norm(tokens.features, *given))
         features = tokens.features + self._dropped(self.mixer(normed, context))
-        return replace(tokens, features=features + self._dropped(self.feed_forward(self.feed_norm(features, *given))))
+        routed = (tokens.mask,) if isinstance(self.feed_forward, Experts) else ()
+        change = self.feed_forward(self.feed_norm(features, *given), *routed)
+        return replace(tokens, features=features + self._dropped(change))
 
     def _dropped(self, change: Tensor) -> Tensor:
         """In training, some sets skip a branch."""
@@ -71,10 +79,19 @@ def _mixer(config: BlockConfig, width: int, context_widths: Sequence[int]) -> nn
         return FourierMixer(width, config.heads)
     if config.mixer == "cross" and set(context_widths) != {width}:
         raise ValueError(f"cross attention needs a context of width {width}, not {list(context_widths)}")
+    if config.mixer == "linear" and config.position == "alibi":
+        raise ValueError("linear attention has no logits for alibi to bias")
     position = _position(config, width)
     if config.mixer in _WINDOWED:
         return WindowAttention(width, config.heads, position, config.sides, config.mixer == "shifted_window")
-    return {"self": SelfAttention, "cross": CrossAttention}[config.mixer](width, config.heads, position)
+    return _ATTENTIONS[config.mixer](width, config.heads, position)
+
+
+def _feed_forward(config: BlockConfig, width: int) -> nn.Module:
+    hidden = round(config.expansion * width)
+    if config.feed_forward == "experts":
+        return Experts(width, hidden, config.experts)
+    return _FEED_FORWARDS[config.feed_forward](width, hidden)
 
 
 def _position(config: BlockConfig, width: int) -> Position:
@@ -85,6 +102,10 @@ def _position(config: BlockConfig, width: int) -> Position:
             return Rotary(width // config.heads, config.scales)
         case "alibi":
             return DistanceBias(config.heads, config.scales)
+        case "sinusoidal":
+            return Sinusoidal(width, config.scales)
+        case "learned":
+            return Learned(width, config.scales)
     if config.mixer not in _WINDOWED:
         raise ValueError(f"the position {config.position} needs a window mixer")
     return {"relative": RelativeBias, "earth": EarthBias}[config.position](config.heads, config.sides)

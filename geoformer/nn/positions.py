@@ -9,6 +9,10 @@ from torch import Tensor, nn
 class Position(nn.Module):
     """No encoding, and the base of the others. Their `scales` are the least and greatest distance that matter."""
 
+    def embed(self, features: Tensor, coords: Tensor) -> Tensor:
+        """The `features` [B, N, D] at `coords` [B, N, A], before queries, keys and values are made of them."""
+        return features
+
     def rotate(self, vectors: Tensor, coords: Tensor) -> Tensor:
         """Queries or keys [B, heads, N, head width] at `coords` [B, N, A]."""
         return vectors
@@ -21,6 +25,42 @@ class Position(nn.Module):
         """`bias` within windows of `shape`, whose `coords` [B, slots, A] have the grid's last axis slowest."""
         bias = self.bias(coords, coords)
         return None if bias is None else bias.to(dtype)
+
+
+def waves(values: Tensor, scales: tuple[float, float], count: int) -> Tensor:
+    """`values` [..., A] as sines and cosines [..., 2 x A x count], with half periods that span `scales`."""
+    angles = (values[..., None] * (math.pi / _spread(scales, count)).to(values.device)).flatten(-2)
+    return torch.cat([angles.sin(), angles.cos()], dim=-1)
+
+
+class Sinusoidal(Position):
+    """Fixed waves of the first two axes, added to the features."""
+
+    def __init__(self, width: int, scales: tuple[float, float]) -> None:
+        super().__init__()
+        if width % 4:
+            raise ValueError(f"sinusoidal positions need a width that divides by 4, not {width}")
+        self.scales = scales
+
+    def embed(self, features: Tensor, coords: Tensor) -> Tensor:
+        return features + waves(coords[..., :2], self.scales, features.shape[-1] // 4).to(features.dtype)
+
+
+class Learned(Position):
+    """A learnt vector for each step along each of the first two axes, added to the features.
+
+    Steps are the lesser scale apart and reach the greater one from the origin. Places between them are interpolated.
+    """
+
+    def __init__(self, width: int, scales: tuple[float, float]) -> None:
+        super().__init__()
+        self.step, self.reach = scales[0], math.ceil(scales[1] / scales[0])
+        self.table = nn.Parameter(0.3 * torch.randn(2 * (2 * self.reach + 1), width))
+
+    def embed(self, features: Tensor, coords: Tensor) -> Tensor:
+        place = (coords[..., :2, None] / self.step).clamp(-self.reach, self.reach)
+        shares = (1 - (place - torch.arange(-self.reach, self.reach + 1, device=place.device)).abs()).clamp(min=0)
+        return features + shares.flatten(-2).to(self.table.dtype) @ self.table
 
 
 class Rotary(Position):

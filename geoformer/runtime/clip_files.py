@@ -5,16 +5,18 @@ import json
 import logging
 import os
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from data_pipelines.errors import InputError
+from geoformer.runtime.model_files import WEIGHTS, ModelFolder, find_model
 
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
 DEFAULT_ARCHITECTURE = "ViT-B-32-quickgelu"
 DEFAULT_MODEL = f"{DEFAULT_ARCHITECTURE}:openai"
+TEMPLATES = ("a satellite photo of {}.", "an aerial photo of {}.", "{} seen from above.", "a google earth image of {}.")
 
 _CONFIG, _WEIGHTS = "open_clip_config.json", ("open_clip_model.safetensors", "open_clip_pytorch_model.bin")
 _log = logging.getLogger(__name__)
@@ -29,6 +31,8 @@ class ClipFiles:
         architecture: what `open_clip.create_model` takes.
         fingerprint: equal for equal weights and activation, wherever the file lies.
         preprocess: the mean and spread of pixels, if they are not the architecture's.
+        tunings: the weights of alignment models that replace some of these, in order.
+        context: what the last of those wants to know of each picture.
     """
 
     name: str
@@ -36,6 +40,8 @@ class ClipFiles:
     weights: Path
     fingerprint: str
     preprocess: dict[str, Any] = field(compare=False)
+    tunings: tuple[Path, ...] = ()
+    context: tuple[Any, ...] = ()
 
 
 def find_clip(name: str) -> ClipFiles:
@@ -43,6 +49,8 @@ def find_clip(name: str) -> ClipFiles:
     import open_clip
 
     path = Path(name.removeprefix("local-dir:")).expanduser()
+    if find_model(path):
+        return _from_alignment(path)
     if (path.parent / _CONFIG).is_file() and path.is_file():
         return _from_folder(str(path.resolve()), path.parent, path)
     if path.is_dir():
@@ -59,6 +67,21 @@ def find_clip(name: str) -> ClipFiles:
         config = _download(repository, (_CONFIG,))
         return _from_folder(f"hf-hub:{repository}", config.parent, _download(repository, _WEIGHTS))
     raise InputError(f"{name}: not an OpenCLIP model name, a hub id, a checkpoint or a model folder")
+
+
+def _from_alignment(path: Path) -> ClipFiles:
+    folder = ModelFolder.open(path)
+    architecture, name = folder.card.architecture, str(path.resolve() if path.is_dir() else path)
+    if folder.card.task != "alignment":
+        raise InputError(f"{path}: is a {folder.card.task} model, and only an alignment model stands for CLIP")
+    if architecture.get("clip") in (name, str(path)):
+        raise InputError(f"{path}: has replaced the model that it was tuned from")
+    base, weights = find_clip(str(architecture.get("clip"))), folder.path / WEIGHTS
+    if base.fingerprint != architecture.get("fingerprint"):
+        raise InputError(f"{path}: was tuned from another model than {base.name} is now")
+    fingerprint = hashlib.sha256((base.fingerprint + _fingerprint(weights, {})).encode()).hexdigest()[:32]
+    tunings, context = (*base.tunings, weights), tuple(architecture.get("context", ()))
+    return replace(base, name=name, fingerprint=fingerprint, tunings=tunings, context=context)
 
 
 def _from_architecture(architecture: str, tag: str) -> ClipFiles:

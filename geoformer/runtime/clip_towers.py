@@ -9,6 +9,7 @@ from typing import Any
 import open_clip
 import torch
 from safetensors import SafetensorError
+from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
@@ -18,6 +19,7 @@ from geoformer.runtime.clip_files import ClipFiles
 from geoformer.runtime.hardware import DTYPES, Precision, float_precision
 from geoformer.runtime.int8_vit import Int8Vit, is_plain_vit
 from geoformer.tokenizers.clip import ImageTokenizer, Normalised, TextTokenizer, resize
+from geoformer.tokenizers.context import Context
 
 _CPU = torch.device("cpu")
 _LEAST_INT8_COSINE = 0.99
@@ -26,7 +28,7 @@ _log = logging.getLogger(__name__)
 
 def load_text_tower(files: ClipFiles) -> TextTokenizer:
     """On the CPU, where a few sentences take less time than starting a GPU would."""
-    clip = _load(files)
+    clip = load_clip(files)
     del clip.visual
     try:
         vocabulary = open_clip.get_tokenizer(files.architecture)
@@ -39,7 +41,7 @@ def load_text_tower(files: ClipFiles) -> TextTokenizer:
 
 def load_image_tower(files: ClipFiles, device: torch.device, precision: Precision) -> ImageTokenizer:
     """A model that int8 does not suit runs in the fastest floating-point format instead."""
-    visual = _load(files).visual.float()
+    visual = load_clip(files).visual.float()
     settings = visual.preprocess_cfg | files.preprocess
     mean, std = (255 * torch.tensor(settings[key]).view(3, 1, 1) for key in ("mean", "std"))
     size = (visual.image_size,) * 2 if isinstance(visual.image_size, int) else tuple(visual.image_size)
@@ -50,6 +52,23 @@ def load_image_tower(files: ClipFiles, device: torch.device, precision: Precisio
         precision = float_precision(device)
         _log.info("%s does not suit int8 and runs in %s", files.name, precision)
     return ImageTokenizer(tower.to(device, DTYPES[precision]), size)
+
+
+def load_context(files: ClipFiles) -> Context:
+    """For a model with a `context`."""
+    weights = {
+        name.removeprefix("context."): each
+        for name, each in load_file(files.tunings[-1]).items()
+        if name.startswith("context.")
+    }
+    context = Context(files.context, len(next(iter(weights.values()))))
+    context.load_state_dict(weights)
+    return context.requires_grad_(False)
+
+
+def is_plain_clip(clip: Any) -> bool:
+    """Whether both towers can be run a block at a time."""
+    return is_plain_vit(clip.visual) and isinstance(getattr(clip, "text_projection", None), Tensor)
 
 
 def _quantised(tower: Normalised, size: tuple[int, int]) -> nn.Module | None:
@@ -69,7 +88,7 @@ class _SkipInitialisation(TorchFunctionMode):
         return func(*args, **(kwargs or {}))
 
 
-def _load(files: ClipFiles) -> Any:
+def load_clip(files: ClipFiles) -> Any:
     """The whole model, with its weights mapped from the file and so read only when used."""
     logging.getLogger("open_clip").setLevel(logging.ERROR)  # it warns that it has loaded no weights
     try:
@@ -77,6 +96,8 @@ def _load(files: ClipFiles) -> Any:
             clip = open_clip.create_model(files.architecture, load_weights=False, pretrained_text=False)
         clip.load_state_dict = functools.partial(clip.load_state_dict, assign=True)
         open_clip.load_checkpoint(clip, str(files.weights), weights_only=True)
+        for tuning in files.tunings:
+            clip.load_state_dict(load_file(tuning), strict=False)
         del clip.load_state_dict
     except pickle.UnpicklingError:
         raise InputError(f"{files.weights}: is damaged or holds more than weights, and code is never loaded") from None

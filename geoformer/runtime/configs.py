@@ -1,8 +1,9 @@
 """YAML configs. They hold plain values only, so reading one never imports or runs anything."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from difflib import get_close_matches
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Any
@@ -11,7 +12,7 @@ import yaml
 from pydantic import BeforeValidator, TypeAdapter, ValidationError
 
 from data_pipelines.atomic import StrPath
-from data_pipelines.errors import InputError
+from data_pipelines.errors import InputError, some_of
 
 type Config = StrPath | Mapping[str, Any]
 type Overrides = Sequence[str] | Mapping[str, Any]
@@ -25,6 +26,7 @@ def _paths(value: Any) -> list[str]:
 
 Paths = Annotated[list[str], BeforeValidator(_paths)]
 """One path, glob or URL, or a list of them, in which $NAME stands for an environment variable."""
+OnePath = Annotated[str, BeforeValidator(lambda value: _paths(value)[0] if isinstance(value, str | Path) else value)]
 
 
 @dataclass(frozen=True)
@@ -47,14 +49,35 @@ class RawConfig:
 
 
 def checked[Settings](kind: type[Settings], fields: object, name: str) -> Settings:
-    """The dataclass `kind` from plain values, or one line on the first that does not fit."""
+    """The dataclass `kind` from plain values, or one line on all that do not fit."""
     try:
         return _adapter(kind).validate_python(fields, extra="forbid")
     except ValidationError as error:
-        first = error.errors()[0]
-        is_unknown = first["type"] in ("unexpected_keyword_argument", "extra_forbidden")
-        cause = "is not a setting" if is_unknown else first["msg"].removeprefix("Value error, ")
-        raise InputError(f"{name}: {'.'.join(map(str, first['loc'])) or 'as a whole'}: {cause}") from error
+        schema = _adapter(kind).json_schema()
+        known = list(_keys(schema, schema.get("$defs", {})))
+        problems = (_problem(each, known) for each in error.errors())
+        raise InputError(f"{name}: {some_of(problems, 10, '; ')}") from error
+
+
+def _problem(error: Any, known: list[str]) -> str:
+    place = ".".join(map(str, error["loc"])) or "as a whole"
+    if error["type"] not in ("unexpected_keyword_argument", "extra_forbidden"):
+        return f"{place}: {error['msg'].removeprefix('Value error, ')}"
+    section = ".".join(step for step in error["loc"][:-1] if isinstance(step, str))
+    # Of keys with one name, that in the same section comes last and wins.
+    by_name = {key.rpartition(".")[2]: key for key in sorted(known, key=lambda key: key.rpartition(".")[0] == section)}
+    close = get_close_matches(str(error["loc"][-1]).lower(), by_name, 1, 0.7)
+    return f"{place}: is not a setting" + (f" (did you mean {by_name[close[0]]}?)" if close else "")
+
+
+def _keys(schema: dict[str, Any], definitions: dict[str, Any], section: str = "") -> Iterator[str]:
+    """The dotted keys of a JSON schema."""
+    schema = definitions.get(schema.get("$ref", "").rpartition("/")[2], schema)
+    for key, inner in schema.get("properties", {}).items():
+        yield section + key
+        yield from _keys(inner, definitions, f"{section}{key}.")
+    for inner in [*schema.get("anyOf", ()), *([schema["items"]] if "items" in schema else ())]:
+        yield from _keys(inner, definitions, section)
 
 
 def _load(text: str | bytes, name: str) -> Any:

@@ -3,6 +3,7 @@
 import logging
 import math
 import warnings
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
@@ -15,12 +16,16 @@ from rich.console import Console
 from torch import Tensor
 
 from data_pipelines.atomic import staged
-from data_pipelines.errors import InputError
+from geoformer.nn.feed_forwards import balancing_loss
 from geoformer.runtime.hardware import trains_in_bf16
 from geoformer.runtime.progress import progress_bar
 from geoformer.runtime.tasks import Batch, Examples, Schedule
 
 _WARM_UP, _COOL_DOWN = 0.03, 0.6  # shares of all steps
+
+
+class DivergedError(ArithmeticError):
+    """A loss is not a finite number."""
 
 
 class Fit(lightning.LightningModule):
@@ -75,7 +80,15 @@ class Fit(lightning.LightningModule):
             batch = self.examples.batch(self.schedule.batch_size, random, self.device, done)
         torch.manual_seed(int(random.integers(2**32)))  # for dropout, which a resumed run must repeat too
         self._advance(1)
-        return self._losses("train", batch)
+        if not (loss := self._losses("train", batch)).isfinite():
+            raise DivergedError
+        return loss + balancing_loss(self.network)
+
+    def transfer_batch_to_device(self, batch: Any, device: torch.device, dataloader_idx: int) -> Any:
+        """Lightning's own fails on frozen token sets. Whatever is not a plain tensor is on the device already."""
+        if not isinstance(batch, dict):
+            return batch
+        return {name: each.to(device) if isinstance(each, Tensor) else each for name, each in batch.items()}
 
     def validation_step(self, batch: Batch) -> None:
         self._losses("val", batch)
@@ -90,7 +103,7 @@ class Fit(lightning.LightningModule):
         means = {name: torch.stack(values).mean().item() for name, values in self._values.items()}
         self._values.clear()
         if not all(map(math.isfinite, means.values())):
-            raise InputError("training diverged; lower training.learning_rate")
+            raise DivergedError
         if all(means["val_loss"] < earlier["val_loss"] for earlier in self.history):
             self.best = {name: each.cpu().contiguous().clone() for name, each in self.network.state_dict().items()}
         self.history.append(means)
@@ -109,11 +122,15 @@ class Fit(lightning.LightningModule):
 
     def configure_optimizers(self) -> Any:
         """AdamW, with a rate that rises, holds and falls in straight lines. Biases and norms do not decay."""
+        share_of, alike = getattr(self.network, "rate_share", lambda name: 1.0), defaultdict(list)
+        for name, each in self.network.named_parameters():
+            if each.requires_grad:
+                alike[share_of(name), self.schedule.weight_decay * (each.ndim > 1)].append(each)
         groups = [
-            {"params": [each for each in self.parameters() if (each.ndim > 1) == decays], "weight_decay": decay}
-            for decays, decay in ((True, self.schedule.weight_decay), (False, 0.0))
+            {"params": parameters, "lr": share * self.schedule.learning_rate, "weight_decay": decay}
+            for (share, decay), parameters in sorted(alike.items(), reverse=True)
         ]
-        optimizer = torch.optim.AdamW(groups, self.schedule.learning_rate, fused=True)
+        optimizer = torch.optim.AdamW(groups, fused=True)
         total = self.schedule.epochs * self.schedule.steps
         rate = torch.optim.lr_scheduler.LambdaLR(
             optimizer, lambda step: min((step + 1) / (_WARM_UP * total), 1, (total - step) / (_COOL_DOWN * total))

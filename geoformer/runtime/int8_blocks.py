@@ -19,11 +19,15 @@ _HEADROOM = 1.1
 
 @contextmanager
 def record_ranges(network: nn.Module) -> Iterator[None]:
-    """Each linear layer that has a buffer `seen` [2, K] gets the least and greatest of its inputs within the block."""
+    """Each linear layer that has a buffer `seen` [2, K] gets the least and greatest of its inputs within the block.
+
+    A third row gets the mean of its last inputs.
+    """
 
     def widen(seen: Tensor, layer: nn.Module, inputs: tuple[Tensor, ...]) -> None:
         low, high = inputs[0].flatten(0, -2).aminmax(dim=0)
-        seen.copy_(torch.stack([seen[0].minimum(low), seen[1].maximum(high)]))
+        seen[:2] = torch.stack([seen[0].minimum(low), seen[1].maximum(high)])
+        seen[2:] = inputs[0].flatten(0, -2).mean(dim=0)
 
     with ExitStack() as hooks, torch.no_grad():
         for layer in network.modules():

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn.functional import scaled_dot_product_attention
 
 from geoformer.runtime.int8 import Int8FeedForward, Int8Linear
+from geoformer.tokenizers.clip import read_out
 from geoformer.tokenizers.patches import PatchTokenizer, patchify
 
 # Up to this many tokens, two plain products beat the CPU's fused attention kernel.
@@ -110,25 +111,16 @@ class _Int8Block(nn.Module):
 
 
 class _ClassBlock(nn.Module):
-    """The last block, [B, N, D] to the class token [B, D].
-
-    With one query, it is cheaper to project that query and its result than every token's key and value.
-    """
+    """The last block, [B, N, D] to the class token [B, D]."""
 
     def __init__(self, block: Any, dtype: torch.dtype) -> None:
         super().__init__()
-        self.dtype, self.attention_norm, self.mlp_norm = dtype, block.ln_1, block.ln_2
-        weight, bias = (each.unflatten(0, (3, block.attn.num_heads, -1)).to(dtype) for each in _scaled_qkv(block.attn))
-        self.to_query, self.to_key, self.to_value = weight
-        self.query_bias, _, self.value_bias = bias  # the keys' bias is the same for every token, so softmax drops it
-        self.out, self.mlp = (copy.deepcopy(each).to(dtype) for each in (block.attn.out_proj, block.mlp))
+        self.block = copy.deepcopy(block)
+        for part in (self.block.attn, self.block.mlp):
+            part.to(dtype)
 
     def forward(self, x: Tensor) -> Tensor:
-        normed = self.attention_norm(x).to(self.dtype)
-        query = torch.einsum("bd,hcd->bhc", normed[:, 0], self.to_query) + self.query_bias
-        mixed = (torch.einsum("bhc,hcd->bhd", query, self.to_key) @ normed.mT).softmax(dim=-1) @ normed
-        x = x[:, 0] + self.out((torch.einsum("bhd,hcd->bhc", mixed, self.to_value) + self.value_bias).flatten(1))
-        return x + self.mlp(self.mlp_norm(x).to(self.dtype))
+        return read_out(self.block, x, torch.zeros(len(x), dtype=torch.long))
 
 
 def _scaled_qkv(attention: Any) -> tuple[Tensor, Tensor]:

@@ -61,22 +61,33 @@ class Task[Architecture, Data]:
 
     Attributes:
         architecture, data: the dataclasses of the config's `model` and `data`.
-        build: a network with a method `losses(batch)` that gives named scalars, one of them `loss`. The second
-            argument asks for pretrained parts.
-        examples: prepares the data. It may keep files in the folder it is given, which outlives a kill.
+        build: a network with a method `losses(batch)` that gives named scalars, one of them `loss`, and
+            perhaps `rate_share(name)`, the share of the learning rate for a parameter. The second argument asks for
+            pretrained parts.
+        examples: prepares `Examples`, or just their `facts` for a task that `solve` always fits. It may keep files in
+            the folder it is given, which outlives a kill.
         evaluate: scores a model on the named split, and draws on the Matplotlib figure if it is given one.
-        tailor: the network to train, for one whose shape and statistics come from the examples.
-        finish: a last look at the examples, which may change the trained network's buffers.
+        tailor: the network to train, for one whose shape and statistics come from the examples. It may use the device.
+        solve: fits the network on a device with no training loop and gives its losses, or else gives None.
+        finish: a last look at the examples, which may change the trained network.
+        start: the network to train from another model, for a task that takes more than its own models as they are.
+        schedule: the task's own defaults for `training`.
     """
 
     architecture: type[Architecture]
     data: type[Data]
     build: Callable[[Architecture, bool], nn.Module]
-    examples: Callable[[Settings[Architecture, Data], Path, bool], Examples]
+    examples: Callable[[Settings[Architecture, Data], Path, bool], Any]
     evaluate: Callable[[ModelFolder, Data, str, Any], Scores]
-    tailor: Callable[[Any, Any], nn.Module] = lambda network, examples: network
+    tailor: Callable[[Any, Any, torch.device], nn.Module] = lambda network, examples, device: network
+    solve: Callable[[Any, Any, torch.device], dict[str, float] | None] = lambda network, examples, device: None
     finish: Callable[[Any, Any], None] = lambda network, examples: None
+    start: Callable[[ModelFolder, Architecture], nn.Module] | None = None
+    schedule: dict[str, Any] = field(default_factory=dict)
 
     def settings(self, config: RawConfig) -> Settings[Architecture, Data]:
         kind: Any = Settings
-        return checked(kind[self.architecture, self.data], {"model": {}} | config.fields, config.name)
+        given = config.fields.get("training", {})
+        training = self.schedule | given if isinstance(given, dict) else given
+        fields: dict[str, Any] = {"model": {}, **config.fields, "training": training}
+        return checked(kind[self.architecture, self.data], fields, config.name)

@@ -3,6 +3,7 @@
 import shutil
 from contextlib import nullcontext
 from dataclasses import asdict, dataclass, replace
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ from data_pipelines.workspace import workspace
 from geoformer.runtime.configs import RawConfig
 from geoformer.runtime.hardware import choose_device
 from geoformer.runtime.loading import channels_last, load_network
-from geoformer.runtime.model_files import CURVES, WEIGHTS, Card, ModelFolder, check_model_output
+from geoformer.runtime.model_files import CARD, CURVES, WEIGHTS, Card, ModelFolder, check_model_output
 from geoformer.runtime.tasks import Scores, Task
 
 
@@ -71,54 +72,85 @@ def train_task(
         check_output(plot, overwrite, figures.SUFFIXES)
     settings, chosen = task.settings(config), choose_device(device)
     torch.manual_seed(settings.training.seed)
-    if start:
-        network: Any = load_network(_open_model(start, config), task.architecture, lambda each: task.build(each, False))
-        settings = replace(settings, model=network.config)
+    network: Any
+    if start and task.start:
+        network = task.start(ModelFolder.open(start), settings.model)
+    elif start:
+        network = load_network(_open_model(start, config), task.architecture, lambda each: task.build(each, False))
     else:
         network = _new_network(task, settings.model, config.name)
+    settings = replace(settings, model=network.config)
+    schedule = asdict(settings.training) | ({"from": Path(start).name} if start else {})
 
-    from geoformer.runtime.fitting import Fit  # slow to import
+    from geoformer.runtime.fitting import DivergedError, Fit  # slow to import
+
+    def write(history: list[dict[str, float]], path: Path, replaces: bool) -> Card:
+        task.finish(network.eval(), examples)
+        best = min(history, key=lambda means: means.get("val_loss", 0))
+        card = Card(settings.task, asdict(network.config), examples.facts, schedule, best, history, settings.credit)
+        _write_model(card, network, path, replaces)
+        return card
 
     with workspace(output, repr((settings, start and str(start))), discard_other=overwrite) as folder:
         examples = task.examples(settings, folder, progress)
-        network = channels_last(task.tailor(network, examples)).train()
-        fit = Fit(network, examples, settings.training, folder / "last.ckpt", progress)
-        fit.run(chosen)
-        network.load_state_dict(fit.best)
-        task.finish(network.eval(), examples)
-        best = min(fit.history, key=lambda means: means["val_loss"])
-        schedule = asdict(settings.training) | ({"from": Path(start).name} if start else {})
-        card = Card(settings.task, asdict(network.config), examples.facts, schedule, best, fit.history, settings.credit)
-        with staged(output, replaces_folder=True) as draft:
-            draft.mkdir()
-            card.write(draft)
-            save_file({name: each.contiguous() for name, each in network.state_dict().items()}, draft / WEIGHTS)
-            shutil.copymode(next(draft.glob("*.json")), draft / WEIGHTS)  # safetensors hides its files from others
-            plot_curves(card, draft / CURVES)
-            check_model_output(output, overwrite)
+        network = channels_last(task.tailor(network, examples, chosen)).train()
+        if losses := task.solve(network, examples, chosen):
+            card = write([losses], output, overwrite)
+        else:
+            fit = Fit(network, examples, settings.training, folder / "last.ckpt", progress)
+            try:
+                fit.run(chosen)
+            except DivergedError:
+                advice = "lower training.learning_rate"
+                if fit.history:
+                    network.cpu().load_state_dict(fit.best)
+                    write(fit.history, kept := _free_name(f"{output}.last-good"), False)
+                    advice = f"the best epoch before it is kept in {kept}; go on --from it, and {advice}"
+                fit.checkpoint.unlink(missing_ok=True)  # going on from it would diverge again
+                raise InputError(f"training diverged in epoch {len(fit.history) + 1}; {advice}") from None
+            network.load_state_dict(fit.best)
+            card = write(fit.history, output, overwrite)
     if plot:
         plot_curves(card, plot, overwrite)
-    return TrainedModel(output, fit.history.index(best) + 1, best)
+    return TrainedModel(output, card.history.index(card.scores) + 1, card.scores)
+
+
+def _free_name(name: str) -> Path:
+    return next(path for number in count(1) if not (path := Path(f"{name}-{number}" if number > 1 else name)).exists())
+
+
+def _write_model(card: Card, network: Any, path: Path, overwrite: bool) -> None:
+    with staged(path, replaces_folder=True) as draft:
+        draft.mkdir()
+        card.write(draft)
+        save_file({name: each.contiguous() for name, each in network.state_dict().items()}, draft / WEIGHTS)
+        shutil.copymode(draft / CARD, draft / WEIGHTS)  # safetensors hides its files from others
+        plot_curves(card, draft / CURVES)
+        check_model_output(path, overwrite)
 
 
 def _new_network(task: Task[Any, Any], architecture: Any, name: str) -> Any:
     try:
         task.build(architecture, False)
+    except InputError:
+        raise
     except (ValueError, RuntimeError) as error:
         raise InputError(f"{name}: model: {error}") from error
     try:
         return task.build(architecture, True)
+    except InputError:
+        raise
     except Exception as error:  # the hub passes on whatever its HTTP client raises
         raise InputError(f"{name}: cannot download the pretrained backbone ({str(error)[:150]})") from error
 
 
 def plot_curves(card: Card, path: StrPath, overwrite: bool = False) -> None:
     """A panel for each loss, in training and validation."""
-    names = [name.removeprefix("val_") for name in card.scores if name.startswith("val_")]
+    names = [name.removeprefix("train_") for name in card.scores if name.startswith("train_")]
     epochs = range(1, len(card.history) + 1)
     with figures.saved_figure(path, (5 * len(names), 4), overwrite) as figure:
         for axes, name in zip(figure.subplots(1, len(names), squeeze=False)[0], names, strict=True):
-            for split in ("train", "val"):
+            for split in (each for each in ("train", "val") if f"{each}_{name}" in card.scores):
                 axes.plot(epochs, [means[f"{split}_{name}"] for means in card.history], ".-", label=split)
             axes.axvline(epochs[card.history.index(card.scores)], color="0.6", linestyle=":", label="kept")
             axes.set(title=name, xlabel="epoch")

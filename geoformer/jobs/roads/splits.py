@@ -5,11 +5,13 @@ from dataclasses import dataclass, field, replace
 
 from data_pipelines.errors import InputError
 from data_pipelines.imagery.probability import open_masks
-from data_pipelines.imagery.scene import ReadOptions, Scene
+from data_pipelines.imagery.scene import Scene
+from data_pipelines.labels.splits import check_split
 from data_pipelines.networks.labelled import Labelled, pair_labels
 from data_pipelines.networks.layers import read_layers
 from geoformer.jobs.roads.scenes import open_imagery
 from geoformer.runtime.configs import Paths
+from geoformer.runtime.reading import Reading
 
 
 @dataclass(frozen=True)
@@ -22,25 +24,15 @@ class Split:
 
 
 @dataclass(frozen=True)
-class RoadData:
+class RoadData(Reading):
     """The splits, and what their files do not say themselves."""
 
     train: Split = field(default_factory=Split)
     val: Split = field(default_factory=Split)
     test: Split = field(default_factory=Split)
-    bands: str | int | list[int | str] | None = None
-    sensor: str | None = None
-    crs: str | None = None
-    resolution: float | None = None
-
-    @property
-    def options(self) -> ReadOptions:
-        bands = str(self.bands) if isinstance(self.bands, int) else self.bands
-        return ReadOptions.of(bands, self.sensor, self.crs, None, self.resolution)
 
     def split(self, name: str) -> Split:
-        if name not in ("train", "val", "test"):
-            raise InputError(f"there is no split {name!r}; choose train, val or test")
+        check_split(name)
         return getattr(self, name)
 
     def images(self, name: str, resolution: float) -> Iterator[Labelled]:

@@ -1,6 +1,6 @@
 """The work on a block of tiles: reading its pixels, and turning them into rows of the index."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +13,9 @@ from data_pipelines.imagery.tiling import cut_tile
 from data_pipelines.index_store import IndexStore, among, digest, matrix
 from geoformer.jobs.search.plan import MosaicPlan, PlannedBlock
 from geoformer.jobs.search.scoring import Vectors, search_vectors
+
+type Situate = Callable[[Vectors, NDArray[np.float64]], Vectors]
+"""Adds to embeddings what their longitude, latitude, side in metres and day say."""
 
 
 @dataclass(frozen=True)
@@ -43,19 +46,25 @@ def read_block(plan: MosaicPlan, block: PlannedBlock, reader: MosaicReader, stor
     return ReadBlock(plan, block, {at: tile for at, tile in tiles if tile is not None}, stored)
 
 
-def block_rows(read: ReadBlock, fresh: Sequence[Vectors] | Vectors, backdrop: Vectors) -> dict[str, Any]:
+def block_rows(
+    read: ReadBlock, fresh: Sequence[Vectors] | Vectors, situate: Situate, backdrop: Vectors
+) -> dict[str, Any]:
     """The block's columns for the index, given the embeddings of its `pictures`."""
     block, mosaic = read.block, read.plan.mosaic
     by_position = read.stored | dict(zip(read.pictures, fresh, strict=True))
     kept = sorted(by_position)
-    # Rounded as they are stored, so that reused and new embeddings give the same vectors.
-    embeddings = np.array([by_position[at] for at in kept], np.float16).astype(np.float32)
     boxes = block.boxes[kept]
     shown = boxes.clip(0, np.tile([mosaic.grid.width, mosaic.grid.height], 2))
     centres = (shown[:, :2] + shown[:, 2:]) / 2
     lon, lat = mosaic.grid.lonlat(*centres.T)
     at_centre = mosaic.scenes_under(np.c_[centres, centres + 1])
     owners = [mosaic.scenes[(ats or block.under[at])[0]] for at, ats in zip(kept, at_centre, strict=True)]
+    sizes = np.sqrt((boxes[:, 2:] - boxes[:, :2]).prod(axis=1)) * mosaic.grid.pixel_size
+    places = np.c_[lon, lat, sizes, [scene.date.toordinal() if scene.date else np.nan for scene in owners]]
+    embeddings, is_fresh = np.array([by_position[at] for at in kept], np.float32), np.isin(kept, list(read.pictures))
+    embeddings[is_fresh] = situate(embeddings[is_fresh], places[is_fresh])
+    # Rounded as they are stored, so that reused and new embeddings give the same vectors.
+    embeddings = embeddings.astype(np.float16).astype(np.float32)
     return {
         "key": block.tile_keys[kept],
         "block": [block.key] * len(kept),
@@ -64,7 +73,7 @@ def block_rows(read: ReadBlock, fresh: Sequence[Vectors] | Vectors, backdrop: Ve
         "date": [scene.date for scene in owners],
         "lon": lon,
         "lat": lat,
-        "size": np.sqrt((boxes[:, 2:] - boxes[:, :2]).prod(axis=1)) * mosaic.grid.pixel_size,
+        "size": sizes,
         "geometry": shapely.to_wkb(mosaic.grid.footprints(shown)),
         "embedding": embeddings,
         "vector": search_vectors(embeddings, boxes, backdrop, mosaic.grid.pixel_size),

@@ -12,14 +12,15 @@ from numpy.typing import NDArray
 from data_pipelines.atomic import staged
 from data_pipelines.errors import InputError
 from data_pipelines.index_store import Header, digest
-from geoformer.jobs.search.scoring import TEMPLATES, backdrop_phrases
+from geoformer.jobs.search.scoring import backdrop_phrases
 from geoformer.runtime import clip_towers
 from geoformer.runtime.batches import map_batches
-from geoformer.runtime.clip_files import ClipFiles, find_clip
+from geoformer.runtime.clip_files import TEMPLATES, ClipFiles, find_clip
 from geoformer.runtime.hardware import Precision
 
 _text_tower = lru_cache(maxsize=1)(clip_towers.load_text_tower)
 _image_tower = lru_cache(maxsize=1)(clip_towers.load_image_tower)
+_context = lru_cache(maxsize=1)(clip_towers.load_context)
 _MOST_CHARACTERS = 2000
 _BATCH, _BATCH_ON_CPU = 256, 24
 
@@ -49,9 +50,7 @@ def embed_phrases(files: ClipFiles, phrases: Sequence[str], templates: Sequence[
     for phrase in phrases:
         if len(phrase) > _MOST_CHARACTERS or not tower.fits(longest.replace("{}", phrase)):
             raise InputError(f"the query {phrase[:30]!r}... is too long for the model; keep it under about 50 words")
-    with torch.inference_mode():
-        tokens = tower([template.replace("{}", phrase) for phrase in phrases for template in templates])
-        return torch.nn.functional.normalize(tokens.features[0].unflatten(0, (len(phrases), -1)).mean(dim=1)).numpy()
+    return tower.phrases(phrases, templates).numpy()
 
 
 def embed_backdrop(files: ClipFiles) -> NDArray[np.float32]:
@@ -79,3 +78,10 @@ def embed_pictures(
         return tower([torch.from_numpy(picture) for picture in batch]).features[0].cpu().numpy()
 
     return np.concatenate(map_batches(embed, pictures, device, _BATCH_ON_CPU if device.type == "cpu" else _BATCH))
+
+
+def situate(files: ClipFiles, embeddings: NDArray[np.float32], places: NDArray[np.float64]) -> NDArray[np.float32]:
+    """The embeddings of pictures at `places`, for a model that was tuned to know those."""
+    if not files.context:
+        return embeddings
+    return _context(files)(torch.from_numpy(embeddings), torch.from_numpy(places).float()).numpy()

@@ -46,7 +46,8 @@ def write_heatmap(search: Search, path: StrPath, overwrite: bool) -> None:
     if factor > cell or not np.isfinite(bounds).all():
         raise InputError(f"{path}: the scenes lie too far apart for one heat map; choose some with --area")
     grid = grid.coarsened(factor)
-    write_cog(path, grid, _windows(grid, grid.to_pixels(footprints), scores, cell // factor), "score", overwrite)
+    windows = _windows(grid, grid.to_pixels(footprints), scores, cell // factor)
+    write_cog(path, grid, ((box, values[None]) for box, values in windows), ["score"], overwrite)
 
 
 def _windows(

@@ -19,10 +19,9 @@ from data_pipelines.imagery.reader import colour_of
 from data_pipelines.imagery.scene import ReadOptions
 from data_pipelines.index_store import Header, IndexStore, SceneRecord, digest, is_index
 from geoformer.jobs.search.plan import MosaicPlan
-from geoformer.jobs.search.scoring import TEMPLATES
 from geoformer.jobs.search.tile_sizes import Tiling
 from geoformer.jobs.search.writer import IndexWriter
-from geoformer.runtime.clip_files import DEFAULT_MODEL, find_clip
+from geoformer.runtime.clip_files import DEFAULT_MODEL, TEMPLATES, find_clip
 from geoformer.runtime.progress import progress_bar
 
 
@@ -133,6 +132,7 @@ def index(
         writer = IndexWriter(
             store,
             embed=lambda pictures: encoder.embed_pictures(files, pictures, *hardware),
+            situate=lambda embeddings, places: encoder.situate(files, embeddings, places),
             replan=lambda mosaic: plan(mosaic, store.scenes([digest(scene.name) for scene in mosaic.scenes])),
         )
         try:

@@ -10,7 +10,6 @@ from data_pipelines.index_store import EXTRA_DIMENSIONS, VectorColumn
 
 Vectors = NDArray[np.float32]
 
-TEMPLATES = ("a satellite photo of {}.", "an aerial photo of {}.", "{} seen from above.", "a google earth image of {}.")
 MATCH = 0.5
 """Scores from here up are matches."""
 

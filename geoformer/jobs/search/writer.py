@@ -14,7 +14,7 @@ from data_pipelines.imagery.gdal import UnreadableError
 from data_pipelines.imagery.mosaic import Mosaic, group_mosaics
 from data_pipelines.imagery.reader import MosaicReader
 from data_pipelines.index_store import IndexStore
-from geoformer.jobs.search.blocks import ReadBlock, block_rows, read_block
+from geoformer.jobs.search.blocks import ReadBlock, Situate, block_rows, read_block
 from geoformer.jobs.search.plan import MosaicPlan
 from geoformer.jobs.search.scoring import Vectors
 
@@ -36,6 +36,7 @@ class IndexWriter:
 
     store: IndexStore
     embed: Callable[[list[Any]], Vectors]
+    situate: Situate
     replan: Callable[[Mosaic], Iterable[MosaicPlan]]
     embedded: int = 0
     indexed: list[str] = field(default_factory=list)
@@ -79,7 +80,8 @@ class IndexWriter:
         pictures = [picture for read in commit.blocks for picture in read.pictures.values()]
         embeddings = iter(self.embed(pictures) if pictures else ())
         rows = [
-            block_rows(read, [next(embeddings) for _ in read.pictures], self.store.backdrop) for read in commit.blocks
+            block_rows(read, [next(embeddings) for _ in read.pictures], self.situate, self.store.backdrop)
+            for read in commit.blocks
         ]
 
         # In this order, a kill at any point leaves no tile without its scene, and no scene falsely complete.

@@ -21,6 +21,6 @@ TASK = Task(
     WeatherModel,
     WeatherExamples,
     evaluate,
-    tailor=lambda network, examples: examples.tailored(network),
+    tailor=lambda network, examples, device: examples.tailored(network),
     finish=_finish,
 )

@@ -3,10 +3,12 @@ from typing import get_args, get_type_hints
 
 import pytest
 import torch
+from safetensors.torch import load, save
 
 from geoformer.nn.attention import WindowAttention
 from geoformer.nn.block import Block, BlockConfig
 from geoformer.nn.deformable import DeformableAttention
+from geoformer.nn.feed_forwards import Experts, balancing_loss
 from geoformer.nn.norms import CONDITION_WIDTH
 from geoformer.nn.positions import Position
 from geoformer.nn.tables import EarthBias
@@ -18,7 +20,7 @@ VARIANTS = [
     BlockConfig(**{"mixer": "window" if name in ("relative", "earth") else "self", slot: name}, window=4)
     for slot in ("mixer", "position", "feed_forward", "norm")
     for name in get_args(get_type_hints(BlockConfig)[slot])
-] + [BlockConfig("shifted_window", "alibi", window=4), BlockConfig("cross", "alibi")]
+] + [BlockConfig("shifted_window", "alibi", window=4), BlockConfig("cross", "alibi"), BlockConfig("window", "learned")]
 
 
 def grid(rows=5, columns=7, spacing=10.0):
@@ -35,6 +37,8 @@ def seeded():
 @pytest.mark.parametrize("config", VARIANTS, ids=str)
 def test_the_contract_of_every_variant(config):
     block, tokens, context = Block(config, WIDTH, [WIDTH, WIDTH]), grid(), [grid(10, 14, 5.0), grid(3, 4, 20.0)]
+    for each in block.mixer.parameters() if config.mixer == "afno" else ():
+        torch.nn.init.normal_(each, std=0.3)  # as it starts, its small frequencies all shrink to nothing
     condition = torch.randn(CONDITION_WIDTH) if config.norm == "adaptive" else None
     result = block(tokens, context, condition)
     assert result.features.shape == tokens.features.shape and result.coords is tokens.coords
@@ -48,7 +52,12 @@ def test_the_contract_of_every_variant(config):
 
     torch.testing.assert_close(changed(noisy_where_masked), result.features[tokens.mask])
     moved = changed(lambda each: replace(each, coords=each.coords + torch.tensor([300.0, -70.0])))
-    torch.testing.assert_close(moved, result.features[tokens.mask], atol=1e-4, rtol=0)
+    is_absolute = config.position in ("sinusoidal", "learned")
+    assert torch.allclose(moved, result.features[tokens.mask], atol=1e-4, rtol=0) != is_absolute
+    is_late = (torch.arange(35) >= 20)[:, None]
+    altered = block(replace(tokens, features=tokens.features + is_late * torch.randn(WIDTH)), context, condition)
+    is_causal = torch.equal(*(each.features[:, :20][tokens.mask[:, :20]] for each in (altered, result)))
+    assert is_causal == (config.mixer in ("causal", "cross", "deformable"))
     if config.position in ("rope", "alibi") and config.mixer not in ("deformable", "afno"):
         stretched = changed(lambda each: replace(each, coords=3 * each.coords))
         assert not torch.allclose(stretched, result.features[tokens.mask], atol=1e-3)
@@ -56,7 +65,23 @@ def test_the_contract_of_every_variant(config):
     result.features.square().sum().backward()
     assert all(each.grad.isfinite().all() for each in block.parameters())
     with torch.inference_mode():  # the fused kernel
-        torch.testing.assert_close(block(tokens, context, condition).features, result.features, atol=1e-5, rtol=0)
+        loaded = Block(config, WIDTH, [WIDTH, WIDTH]).eval()
+        loaded.load_state_dict(load(save(block.state_dict())))
+        torch.testing.assert_close(loaded(tokens, context, condition).features, result.features, atol=1e-5, rtol=0)
+
+
+def test_the_balancing_loss_spreads_tokens_over_the_experts():
+    mixture, tokens = Experts(WIDTH, 8, 4), grid(20, 20)
+    with torch.no_grad():
+        mixture.router.bias.copy_(torch.tensor([4.0, 4, 0, 0]))
+    optimizer, losses = torch.optim.Adam(mixture.router.parameters(), 0.1), []
+    for _ in range(60):
+        mixture(tokens.features, tokens.mask)
+        losses.append(mixture.imbalance.item())
+        balancing_loss(mixture).backward()
+        optimizer.step()
+        optimizer.zero_grad()
+    assert losses[0] > 1.9 and losses[-1] < 1.05
 
 
 @pytest.mark.parametrize("position", ["rope", "alibi"])

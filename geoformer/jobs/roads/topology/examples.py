@@ -145,7 +145,7 @@ class TopologyExamples:
                 advance(1)
 
     def _spoiled_mask(self, truth: Network, extent: Any, random: Random, frame: Grid | None = None) -> Maps:
-        pixel = random.choice([1.25, 2.0, 2.0])
+        pixel = float(random.choice([1.25, 2.0, 2.0]))
         width, height = (max(2, round(side / pixel)) for side in extent)
         frame = frame or Grid(LOCAL, Affine.scale(1, -1), 1, 1)
         grid = Grid(frame.crs, frame.transform @ Affine.scale(*np.divide(pixel, frame.resolution)), width, height)

@@ -1,0 +1,1 @@
+"""Tuning CLIP so that images lie near their captions."""

@@ -1,0 +1,1 @@
+"""One class, several classes or numbers for each chip."""

@@ -1,0 +1,109 @@
+"""The two ways to find what a sentence refers to. Each looks at a picture once, and can then be asked many things.
+
+Answers are boxes [K, 4], measured from the centre in shares of the width and height, and scores [K] from 0 to 1.
+"""
+
+import re
+from functools import cache
+
+import numpy as np
+import torch
+from scipy import ndimage
+from torch import Tensor
+from torch.nn import functional as F
+
+from geoformer.jobs.vision.clip import clip_of
+from geoformer.jobs.vision.grounding.model import Candidates, Grounder, extent_of
+from geoformer.jobs.vision.grounding.words import Words
+from geoformer.jobs.vision.symmetries import find_direction
+from geoformer.runtime.clip_files import TEMPLATES, ClipFiles
+from geoformer.runtime.clip_towers import load_image_tower, load_text_tower
+from geoformer.runtime.hardware import float_precision
+from geoformer.tokenizers.patches import patchify
+
+_GROUND = ("grass", "trees", "bare soil", "farmland", "open water", "a road", "pavement", "houses", "a shadow")
+_WINDOWS_ACROSS, _FINER = 5, 4
+_FILLER = re.compile(
+    r"^(?:\s*\b(?:the|an?|of|far|find|side|corner|part|image|picture|scene)\b)*|(?:\b(?:the|an?|in|on|at|to|far|that|is)\b\s*)*$"
+)
+_NEAR = re.compile(r"\b(?:(?:closest|nearest|next|close|near)(?: to)?|beside)\b")
+_SIZE = re.compile(r"\b(?:(larg|bigg)|small)e(?:st|r)\b")
+
+
+class TrainedFinder:
+    def __init__(self, model: Grounder, device: torch.device) -> None:
+        self.model, self.device, self.words = model, device, Words(clip_of(model.config))
+        self.text = self.words.tower
+
+    def look(self, pixels: Tensor) -> tuple[Candidates, Tensor]:
+        maps = self.model.maps(pixels.to(self.device))
+        return self.model.candidates(maps, *self.model.propose(maps)[1:]), extent_of(maps)
+
+    def ask(self, seen: tuple[Candidates, Tensor], sentence: str | None) -> tuple[Tensor, Tensor]:
+        """With no sentence, any object will do."""
+        found, extent = seen
+        logits = self.model.choose(found, self.words([sentence], self.device), [0])[0] if sentence else found.logits
+        return (found.boxes / extent).clamp(-0.5, 0.5).cpu(), logits.sigmoid().cpu()
+
+
+class ZeroShotFinder:
+    """Patches of CLIP features that fit the sentence's subject better than plain ground. CLIP knows no left from
+    right, so words of position, size and nearness are applied to the patches by rule."""
+
+    def __init__(self, files: ClipFiles, device: torch.device) -> None:
+        self.text, self.tower = load_text_tower(files), load_image_tower(files, device, float_precision(device))
+        self._phrase = cache(lambda phrase: self.text.phrases([phrase], TEMPLATES)[0])
+
+    def look(self, pixels: Tensor) -> Tensor:
+        """Unit vectors [D, rows, columns] for an 8-bit picture, enlarged so that small things fill a patch."""
+        side = self.tower.size[0]
+        rows, columns = (max(1, round(_WINDOWS_ACROSS * each / max(pixels.shape[1:]))) for each in pixels.shape[1:])
+        large = F.interpolate(pixels[None], (rows * side, columns * side), mode="bicubic", antialias=True)
+        dense = self.tower.tower.dense(patchify(large, side)[0].unflatten(1, (3, side, side))).float().cpu()  # type: ignore[operator]
+        steps = round(dense.shape[1] ** 0.5)
+        return F.normalize(
+            dense.view(rows, columns, steps, steps, -1).permute(4, 0, 2, 1, 3).flatten(3).flatten(1, 2), dim=0
+        )
+
+    def ask(self, seen: Tensor, sentence: str) -> tuple[Tensor, Tensor]:
+        size, sentence = _SIZE.search(sentence := sentence.lower().strip(" .")), _SIZE.sub("", sentence)
+        before, direction, after = find_direction(sentence)
+        if not direction and (near := _NEAR.search(sentence)):
+            before, after = sentence[: near.start()], sentence[near.end() :]
+        subject, *anchor = [phrase for part in (before, after) if (phrase := _FILLER.sub("", part).strip())] or [
+            sentence
+        ]
+        boxes, scores = self._patches(seen, subject, anchor)
+        centres = (boxes[:, :2] + boxes[:, 2:]) / 2
+        if anchor:
+            others, sureness = self._patches(seen, anchor[0], [subject])
+            centres = centres - others[sureness.argmax()].view(2, 2).mean(dim=0)
+        if direction:
+            along = centres @ torch.tensor(direction).float()
+            fits = (
+                (along / centres.norm(dim=1).clamp(min=1e-6)).clamp(-1, 1) - 1 if anchor else 2 * (along - along.max())
+            )
+        elif size:
+            areas = (boxes[:, 2:] - boxes[:, :2]).prod(dim=1).log() * (1 if size[1] else -1)
+            fits = (areas - areas.max()) / 4
+        else:
+            fits = -2 * centres.norm(dim=1) * bool(anchor)
+        return boxes, scores * fits.exp()
+
+    def _patches(self, seen: Tensor, subject: str, rivals: list[str]) -> tuple[Tensor, Tensor]:
+        phrases = torch.stack([self._phrase(each) for each in dict.fromkeys([subject, *rivals, *_GROUND])])
+        logits = F.interpolate(
+            100 * torch.einsum("kd,dhw->khw", phrases, seen)[None], scale_factor=_FINER, mode="bilinear"
+        )
+        chances = logits[0].softmax(dim=0)[0].numpy()
+        patches, count = ndimage.label(chances >= _LEVEL * chances.max())
+        boxes = np.array(
+            [(across.start, down.start, across.stop, down.stop) for down, across in ndimage.find_objects(patches)]
+        )
+        # A patch counts for less if it is much smaller than the strongest one.
+        masses = ndimage.sum_labels(chances, patches, range(1, count + 1))
+        scores = chances.max() * np.sqrt(masses / masses.max())
+        return torch.tensor(boxes / np.tile(chances.shape[::-1], 2) - 0.5).float(), torch.tensor(scores).float()
+
+
+_LEVEL = 0.75

@@ -1,0 +1,1 @@
+"""Learning from imagery that has no labels."""

@@ -1,0 +1,1 @@
+"""Classes from their names alone."""
