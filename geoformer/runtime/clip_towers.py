@@ -14,12 +14,12 @@ from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
 from data_pipelines.errors import InputError
+from geoformer.nn.context import Context
 from geoformer.runtime.calibration import calibration_tiles
 from geoformer.runtime.clip_files import ClipFiles
 from geoformer.runtime.hardware import DTYPES, Precision, float_precision
 from geoformer.runtime.int8_vit import Int8Vit, is_plain_vit
 from geoformer.tokenizers.clip import ImageTokenizer, Normalised, TextTokenizer, resize
-from geoformer.tokenizers.context import Context
 
 _CPU = torch.device("cpu")
 _LEAST_INT8_COSINE = 0.99

@@ -10,8 +10,8 @@ from torch import Tensor, nn
 from torch.nn.functional import normalize
 from torch.utils.checkpoint import checkpoint
 
+from geoformer.nn.context import Clue, Context
 from geoformer.tokenizers.clip import read_out
-from geoformer.tokenizers.context import Clue, Context
 
 _CHUNK = 256
 
