@@ -17,7 +17,7 @@ from benchmarks.support import data, slot, write_scene
 NWPU_RESOLUTION = 0.5
 
 # Classes that are told apart by degree, such as three densities of housing, say nothing about absence.
-_UCM = {
+UCM_PHRASES = {
     "agricultural": "farmland",
     "airplane": "an aeroplane",
     "baseballdiamond": "a baseball diamond",
@@ -65,7 +65,7 @@ def nwpu(folder: Path, split: str) -> list[LabelledScene]:
 
 def ucm(folder: Path, split: str) -> list[LabelledScene]:
     labels = data("imagery", "ucm_captions", "captions.jsonl")
-    return _chips(labels.parent, pd.read_json(labels, lines=True), _UCM, split, folder, 0.3)
+    return _chips(labels.parent, pd.read_json(labels, lines=True), UCM_PHRASES, split, folder, 0.3)
 
 
 def eurosat(folder: Path, split: str) -> list[LabelledScene]:

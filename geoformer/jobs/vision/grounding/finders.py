@@ -3,8 +3,10 @@
 Answers are boxes [K, 4], measured from the centre in shares of the width and height, and scores [K] from 0 to 1.
 """
 
+import math
 import re
 from functools import cache
+from typing import cast
 
 import numpy as np
 import torch
@@ -19,10 +21,12 @@ from geoformer.jobs.vision.symmetries import find_direction
 from geoformer.runtime.clip_files import TEMPLATES, ClipFiles
 from geoformer.runtime.clip_towers import load_image_tower, load_text_tower
 from geoformer.runtime.hardware import float_precision
+from geoformer.tokenizers.clip import Normalised, resize
 from geoformer.tokenizers.patches import patchify
 
 _GROUND = ("grass", "trees", "bare soil", "farmland", "open water", "a road", "pavement", "houses", "a shadow")
-_WINDOWS_ACROSS, _FINER = 5, 4
+_WINDOWS_ACROSS, _FINER = (2, 5), 4
+_LEVEL, _STRONG_CONTRAST = 0.65, 0.1  # a share of the best contrast, and a cosine
 _FILLER = re.compile(
     r"^(?:\s*\b(?:the|an?|of|far|find|side|corner|part|image|picture|scene)\b)*|(?:\b(?:the|an?|in|on|at|to|far|that|is)\b\s*)*$"
 )
@@ -54,18 +58,19 @@ class ZeroShotFinder:
         self.text, self.tower = load_text_tower(files), load_image_tower(files, device, float_precision(device))
         self._phrase = cache(lambda phrase: self.text.phrases([phrase], TEMPLATES)[0])
 
-    def look(self, pixels: Tensor) -> Tensor:
-        """Unit vectors [D, rows, columns] for an 8-bit picture, enlarged so that small things fill a patch."""
-        side = self.tower.size[0]
-        rows, columns = (max(1, round(_WINDOWS_ACROSS * each / max(pixels.shape[1:]))) for each in pixels.shape[1:])
-        large = F.interpolate(pixels[None], (rows * side, columns * side), mode="bicubic", antialias=True)
-        dense = self.tower.tower.dense(patchify(large, side)[0].unflatten(1, (3, side, side))).float().cpu()  # type: ignore[operator]
-        steps = round(dense.shape[1] ** 0.5)
-        return F.normalize(
-            dense.view(rows, columns, steps, steps, -1).permute(4, 0, 2, 1, 3).flatten(3).flatten(1, 2), dim=0
-        )
+    def look(self, pixels: Tensor) -> list[Tensor]:
+        """Unit vectors [D, rows, columns] for an 8-bit picture: coarse for large things, and fine for small ones."""
+        return [self._dense(pixels, across) for across in _WINDOWS_ACROSS]
 
-    def ask(self, seen: Tensor, sentence: str) -> tuple[Tensor, Tensor]:
+    def _dense(self, pixels: Tensor, across: int) -> Tensor:
+        side, tower = self.tower.size[0], cast(Normalised, self.tower.tower)
+        rows, columns = (max(1, round(across * each / max(pixels.shape[1:]))) for each in pixels.shape[1:])
+        large = resize([pixels], (rows * side, columns * side))
+        dense = F.normalize(tower.dense(patchify(large, side)[0].unflatten(1, (3, side, side))).float().cpu(), dim=2)
+        steps = math.isqrt(dense.shape[1])
+        return dense.view(rows, columns, steps, steps, -1).permute(4, 0, 2, 1, 3).flatten(3).flatten(1, 2)
+
+    def ask(self, seen: list[Tensor], sentence: str) -> tuple[Tensor, Tensor]:
         size, sentence = _SIZE.search(sentence := sentence.lower().strip(" .")), _SIZE.sub("", sentence)
         before, direction, after = find_direction(sentence)
         if not direction and (near := _NEAR.search(sentence)):
@@ -90,20 +95,21 @@ class ZeroShotFinder:
             fits = -2 * centres.norm(dim=1) * bool(anchor)
         return boxes, scores * fits.exp()
 
-    def _patches(self, seen: Tensor, subject: str, rivals: list[str]) -> tuple[Tensor, Tensor]:
-        phrases = torch.stack([self._phrase(each) for each in dict.fromkeys([subject, *rivals, *_GROUND])])
-        logits = F.interpolate(
-            100 * torch.einsum("kd,dhw->khw", phrases, seen)[None], scale_factor=_FINER, mode="bilinear"
-        )
-        chances = logits[0].softmax(dim=0)[0].numpy()
-        patches, count = ndimage.label(chances >= _LEVEL * chances.max())
-        boxes = np.array(
-            [(across.start, down.start, across.stop, down.stop) for down, across in ndimage.find_objects(patches)]
-        )
+    def _patches(self, seen: list[Tensor], subject: str, rivals: list[str]) -> tuple[Tensor, Tensor]:
+        """Where the subject stands out from the ground, and from its rivals, nearly as much as it does anywhere."""
+        ground = torch.stack(list(map(self._phrase, _GROUND))).mean(dim=0)
+        phrases = torch.stack([self._phrase(each) - ground for each in (subject, *rivals)])
+        shape = [_FINER * side for side in seen[-1].shape[1:]]
+        maps = [
+            F.interpolate(torch.einsum("kd,dhw->khw", phrases, each)[None], shape, mode="bilinear") for each in seen
+        ]
+        cosines = torch.cat(maps).mean(dim=0).numpy()
+        contrast = 2 * cosines[0] - cosines.max(axis=0)
+        contrast = contrast - np.median(contrast) + 1e-6
+        patches, count = ndimage.label(contrast >= _LEVEL * contrast.max())
+        spans = ndimage.find_objects(patches)
+        boxes = np.array([(across.start, down.start, across.stop, down.stop) for down, across in spans])
         # A patch counts for less if it is much smaller than the strongest one.
-        masses = ndimage.sum_labels(chances, patches, range(1, count + 1))
-        scores = chances.max() * np.sqrt(masses / masses.max())
-        return torch.tensor(boxes / np.tile(chances.shape[::-1], 2) - 0.5).float(), torch.tensor(scores).float()
-
-
-_LEVEL = 0.75
+        masses = ndimage.sum_labels(contrast, patches, range(1, count + 1))
+        scores = np.tanh(contrast.max() / _STRONG_CONTRAST) * np.sqrt(masses / masses.max())
+        return torch.tensor(boxes / np.tile(shape[::-1], 2) - 0.5).float(), torch.tensor(scores).float()

@@ -92,6 +92,7 @@ def locate(
         boxes = np.tile(window[:2], 2) + (shares.numpy() + 0.5) * np.tile(valid.shape[::-1], 2)
         centres = (boxes[:, :2] + boxes[:, 2:]) / 2
         is_own = ((centres >= core[:2]) & (centres < core[2:])).all(axis=1)
+        is_own &= valid[*(centres - window[:2]).astype(int).clip(0, np.subtract(valid.shape[::-1], 1)).T[::-1]]
         return np.c_[boxes * np.tile(np.divide(matched[at].given.grid.box[2:], series.grid.box[2:]), 2), scores][is_own]
 
     with workspace(output, job_key(version, matched, options, region, device, text)) as scratch:

@@ -1,0 +1,1 @@
+"""Benchmarks of training and running models on imagery."""
