@@ -18,7 +18,7 @@ from benchmarks.search.precision import precision
 from benchmarks.support import UTM, data, show
 from data_pipelines.geodesy import WGS84, transformer
 
-_A_CLASS = 40
+_A_CLASS = 30
 
 
 def train(folder: Path) -> Path:

@@ -10,9 +10,16 @@ from typing import Any
 
 from benchmarks.support import data, run_module, show
 
-_TARGET, _MOST_EPOCHS = 0.97, 20
+_TARGET, _MOST_EPOCHS = 0.97, 8
 _BACKBONE, _DEPTH = "vit_tiny_patch16_224.augreg_in21k_ft_in1k", 8
-_OURS = {"model.size": 96, "model.views": 1, "training.epochs": 3, "training.steps": 188, "training.batch_size": 16}
+_OURS = {
+    "model.size": 96,
+    "model.views": 1,
+    "model.mixup": 0,
+    "training.epochs": 3,
+    "training.steps": 188,
+    "training.batch_size": 16,
+}
 _PEER_SIZE, _PEER_RATE = 128, 1e-4
 
 

@@ -51,7 +51,7 @@ def choose_precision(device: torch.device, name: str | None = None, bears_7_bits
     if name is None:
         return "int8" if has_int8 else float_precision(device)
     if name == "int8" and not has_int8:
-        raise InputError("int8 needs a CPU with VNNI instructions, or for weather AVX2; leave --precision out")
+        raise InputError("int8 needs a CPU with VNNI instructions, or for some models AVX2; leave --precision out")
     for precision in get_args(Precision):
         if precision == name:
             return precision

@@ -99,8 +99,8 @@ def finish[Sample](network: Network, run: Callable[[Sample], object], sample: Sa
 
 
 def sped_up[Kind: Network](network: Kind, device: torch.device, precision: str | None) -> Kind:
-    """For inference only, in the named precision or else the fastest."""
-    chosen = choose_precision(device, precision, bears_7_bits=True)
+    """For inference only, in the named precision or else the fastest that changes next to no answer."""
+    chosen = choose_precision(device, precision or (None if network.bears_int8 else float_precision(device)), True)
     dtype = DTYPES[float_precision(device) if chosen == "int8" else chosen]
     channels_last(network).eval().requires_grad_(False).to(device)
     blocks = network.encoder.tower.blocks

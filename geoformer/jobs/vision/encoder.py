@@ -118,7 +118,7 @@ class Encoder(nn.Module):
             torch.tensor(each, device=pixels.device)[:, None, None]
             for each in (self.config.imagery.mean, self.config.imagery.spread)
         )
-        return ((pixels - mean) / spread).nan_to_num_(0, 0, 0)
+        return (pixels - mean).div_(spread).nan_to_num_(0, 0, 0)
 
     def tokenize(self, values: Tensor, shape: tuple[int, int] | None = None) -> TokenSet:
         """Normalised `values` [B, bands, H, W], brought to `shape` if that is given."""
@@ -180,9 +180,10 @@ class _OwnTower(nn.Module):
 
 
 class Network(nn.Module):
-    """An `encoder` and a `head`."""
+    """An `encoder` and a `head`. Unless it `bears_int8`, rounding to 8 bits costs it accuracy."""
 
     head: nn.Module
+    bears_int8 = False
 
     def __init__(self, config: Any, vit: Any = None) -> None:
         super().__init__()

@@ -1,6 +1,7 @@
 """Work on many windows that goes on after a kill."""
 
-from collections.abc import Callable, Sequence
+import hashlib
+from collections.abc import Buffer, Callable, Sequence
 from dataclasses import dataclass
 from itertools import batched
 from pathlib import Path
@@ -17,15 +18,17 @@ _JOBS_AT_ONCE = 16
 
 @dataclass(frozen=True)
 class Walk:
-    """Results wait in `folder`."""
+    """Results wait in `folder`. `inputs` is whatever they depend on that the folder does not stand for."""
 
     folder: Path
     device: torch.device
     progress: bool
+    inputs: Buffer = b""
 
     def run[Job](self, label: str, work: Callable[[Job], NDArray], jobs: Sequence[Job]) -> list[Path]:
         """The file with each job's result. Reading is part of the work, so one core reads while another computes."""
-        paths = [self.folder / f"{number}.npy" for number in range(len(jobs))]
+        key = hashlib.sha256(self.inputs).hexdigest()[:16]
+        paths = [self.folder / f"{key}-{number}.npy" for number in range(len(jobs))]
         pending = [number for number, path in enumerate(paths) if not path.exists()]
 
         def store(numbers: Sequence[int]) -> None:

@@ -76,7 +76,7 @@ class Pairs:
             return (tokens if config.image_blocks else tokens[:, :1]).half().cpu().numpy()
 
         jobs = list(batched(range(len(self.own)), _IMAGES_A_FILE, strict=False))
-        self.files = Walk(self.folder, device, progress).run("Embedding", images, jobs)
+        self.files = Walk(self.folder, device, progress, self.chips.pixels.data).run("Embedding", images, jobs)
         self.words = []
         for part in batched(self.sentences, 64, strict=False):
             tokens, ends = text.before(config.text_blocks, part)

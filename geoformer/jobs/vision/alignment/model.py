@@ -21,10 +21,10 @@ class AlignerConfig:
     """docs/vision.md describes the choices. `fingerprint` is that of `clip`."""
 
     clip: str = "ViT-B-32-quickgelu:openai"
-    image_blocks: Annotated[int, Interval(ge=0)] = 2
+    image_blocks: Annotated[int, Interval(ge=0)] = 1
     text_blocks: Annotated[int, Interval(ge=0)] = 1
     context: tuple[Clue, ...] = ()
-    hidden: Annotated[float, Interval(ge=0, lt=1)] = 0.5
+    hidden: Annotated[float, Interval(ge=0, lt=1)] = 0.3
     sharpness: Annotated[float, Interval(gt=0)] = 15.0
     fingerprint: str = ""
 

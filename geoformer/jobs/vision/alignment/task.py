@@ -20,5 +20,5 @@ TASK = Task(
     PairExamples,
     evaluate,
     tailor=_encoded,
-    schedule={"epochs": 5, "steps": 20, "batch_size": 128, "learning_rate": 1e-4},
+    schedule={"epochs": 1, "steps": 100, "batch_size": 128, "learning_rate": 2e-4},
 )

@@ -62,7 +62,8 @@ class SentenceExamples:
             return stacked[0].movedim(0, -1).half().cpu().numpy()
 
         network.eval().to(device)
-        self.files = Walk(self.folder, device, self.progress).run("Embedding", maps, self.views)
+        inputs = repr(([each.series.mosaics[0].scenes for each in self.pictures], self.views)).encode()
+        self.files = Walk(self.folder, device, self.progress, inputs).run("Embedding", maps, self.views)
         return network
 
     def batch(self, size: int, random: np.random.Generator, device: torch.device, done: float) -> dict[str, Any]:

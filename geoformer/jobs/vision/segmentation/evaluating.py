@@ -1,5 +1,6 @@
 """Scores of whole scenes beside always answering the commonest class."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -31,6 +32,8 @@ def evaluate(folder: ModelFolder, data: SceneData, split: str, figure: Any) -> S
     device = choose_device()
     model = adapting.sped_up(adapting.load(Segmenter, SegmenterConfig, folder), device, None)
     config, places = model.config, {class_key(name): at for at, name in enumerate(model.config.names)}
+    if data.classes and isinstance(data.classes, list):  # a split's masks may lack some of the codes that it names
+        data = replace(data, classes=dict(zip(config.codes, config.names, strict=True)))
     with scratch_folder() as scratch:
         prepared = prepare(data, [split], scratch, config.imagery)
         if unknown := [name for name in prepared.classes.values() if class_key(name) not in places]:

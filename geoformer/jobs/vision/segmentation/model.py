@@ -39,9 +39,9 @@ class _Decoder(nn.Module):
         )
         self.fine = nn.Conv2d(config.dates * len(config.imagery.wavelengths), _DETAIL, 4, 2, 1)
         self.mix = nn.Sequential(
-            nn.ReLU(),
+            nn.ReLU(inplace=True),
             nn.Conv2d(_DETAIL, _DETAIL, 3, padding=1),
-            nn.ReLU(),
+            nn.ReLU(inplace=True),
             nn.Conv2d(_DETAIL, len(config.names), 3, padding=1),
         )
 
@@ -49,12 +49,13 @@ class _Decoder(nn.Module):
         """Logits at half the resolution of `values` [B, dates x bands, H, W]."""
         coarse = F.pixel_shuffle(as_map(replace(places, features=self.coarse(places.features))), self.side)
         fine = self.fine(values.contiguous(memory_format=torch.channels_last))
-        return self.mix(fine + (coarse if coarse.shape == fine.shape else F.interpolate(coarse, fine.shape[2:])))
+        return self.mix(fine.add_(coarse if coarse.shape == fine.shape else F.interpolate(coarse, fine.shape[2:])))
 
 
 class Segmenter(Network):
     config: SegmenterConfig
     head: _Decoder
+    bears_int8 = True
 
     def __init__(self, config: SegmenterConfig, vit: Any = None) -> None:
         super().__init__(config, vit)

@@ -92,7 +92,7 @@ def prepare(data: SceneData, wanted: Collection[str], folder: Path, model: Image
     if "train" in read and not model:
         present = {code for sheet in sheets if sheet.cells[0, 0] == "train" for code in sheet.codes}
         if absent := [name for code, name in classes.items() if code not in present]:
-            problems.append(f"data.train.labels: no examples of {some_of(absent)} lie on the images' data")
+            problems.append(f"data.train.labels: no examples of {some_of(absent)} lie on the images; see data.classes")
         if len(classes) < 2 and not problems:
             problems.append("data.train.labels: hold only one class; if all else is background, set data.area: all")
     InputError.raise_all(problems or ([] if sheets else ["data: no labels lie on the images' data"]))

@@ -13,7 +13,7 @@ from data_pipelines.grid import Box, hull, slices
 from geoformer.jobs.vision.segmentation.model import Segmenter
 
 _OVERLAP = 1 / 8
-_BATCH, _BATCH_ON_CPU = 64, 4
+_BATCH, _BATCH_ON_CPU = 64, 2
 
 
 def blank(like: NDArray, shape: tuple[int, int]) -> NDArray:

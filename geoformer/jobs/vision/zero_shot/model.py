@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from geoformer.jobs.vision.encoder import Imagery
 
-CLIP_GAIN = 100
+_CLIP_GAIN = 100
 _ROUNDS, _SHARPNESS, _RIDGE, _NAMES_WEIGHT = 30, 5.0, 0.003, 0.3
 _LEAST_TILES_A_CLASS = 30
 
@@ -55,12 +55,13 @@ class ZeroShot(nn.Module):
 
     def fit(self, texts: Tensor, embeddings: Tensor) -> None:
         """From the unit vectors of the classes' phrases and of unlabelled tiles."""
-        self.texts = self.weights = CLIP_GAIN * texts
+        self.texts, self.weights = _CLIP_GAIN * texts, _CLIP_GAIN * texts
         if not (given := self.config.shares):
             return
         shares = torch.tensor([1.0 if given == "equal" else given[name] for name in self.config.names])
         shares /= shares.sum()
-        self.offsets = self.bias = offsets_for(embeddings @ self.texts.T, shares)
+        self.offsets = offsets_for(embeddings @ self.texts.T, shares)
+        self.bias = self.offsets.clone()
         if self.config.refine and len(embeddings) >= _LEAST_TILES_A_CLASS * len(shares):
             self._refine(embeddings, shares)
 

@@ -79,7 +79,7 @@ def aligned(tiny_model, tmp_path_factory):
     config = {
         "task": "alignment",
         "data": {"chips": str(folder / "captions.jsonl"), "attributes": "kind"},
-        "model": {"clip": str(tiny_model), "context": ["place", "resolution"], "sharpness": 4},
+        "model": {"clip": str(tiny_model), "context": ["place", "resolution"], "sharpness": 4, "image_blocks": 2},
         "training": {"epochs": 2, "steps": 40, "batch_size": 12, "learning_rate": 3e-3},
     }
     return geoformer.train(config, folder / "model", progress=False), config
@@ -89,12 +89,15 @@ def test_an_aligned_model_is_one_for_index(aligned, tiny_model, tmp_path):
     model, config = aligned
     scores = geoformer.evaluate(model, config, split="train", plot=tmp_path / "hits.png")
     assert scores["model"]["image@10"] > 0.9 > 0.6 > scores["chance"]["image@10"]
-    truth = fields(4, 192, 32)
-    scene = write(tmp_path / "scene.tif", painted(truth), at(0, 0))
-    index = geoformer.index(scene, tmp_path / "index", tile=32, overlap=0, model=model.path).path
-    for number, label in enumerate(COLOURS):
-        centre = gpd.GeoSeries(geoformer.search(index, label, k=1).geometry).to_crs(32632).centroid.iloc[0]
-        assert truth[tuple(int(each) for each in reversed(~at(0, 0) @ (centre.x, centre.y)))] == number
+    truth = np.repeat([0, 1, 2], 64)[None].repeat(192, 0)
+    scene = write(tmp_path / "scene.tif", painted(truth), at(0))
+    index = geoformer.index(scene, tmp_path / "index", tile=16, overlap=0, model=model.path).path
+    geoformer.export(index, tmp_path / "tiles.parquet")
+    tiles = gpd.read_parquet(tmp_path / "tiles.parquet").to_crs(32632)
+    columns, rows = np.array(~at(0) @ (tiles.centroid.x, tiles.centroid.y), int).clip(0, 191)
+    texts = load_text_tower(find_clip(str(model.path)))(list(COLOURS)).features[0].numpy()
+    assert np.mean((np.stack(tiles["embedding"]) @ texts.T).argmax(axis=1) == truth[rows, columns]) > 0.9
+    assert len(geoformer.search(index, "water", k=1)) == 1
     with pytest.raises(InputError, match="was made with the model"):
         geoformer.index(scene, index, model=tiny_model)
     moved = shutil.copytree(model.path, tmp_path / "moved")

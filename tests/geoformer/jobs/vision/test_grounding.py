@@ -8,7 +8,7 @@ from PIL import Image
 import geoformer
 from data_pipelines.errors import InputError
 from data_pipelines.labels.boxes import read_boxes
-from tests.rasters import PLACE, UTM, write
+from tests.rasters import PLACE, SAMPLES, UTM, write
 from tests.vision import painted
 
 NAMES = ("forest", "water")
@@ -58,6 +58,12 @@ def test_boxes_of_a_large_scene_are_in_map_coordinates(cli, trained, tmp_path):
     np.testing.assert_allclose(
         gpd.read_file(output).to_crs(UTM).geometry[0].bounds, [*PLACE @ (230, 168), *PLACE @ (248, 150)], atol=5
     )
+
+
+def test_zero_shot_finds_a_storage_tank(tmp_path):
+    box = geoformer.locate(str(SAMPLES / "rotterdam_tanks.tif"), "the bottommost storage tank", plot=tmp_path / "a.png")
+    left, top, right, bottom = box.loc[0, ["left", "top", "right", "bottom"]]
+    assert 380 < left < right <= 600 and 430 < top < bottom <= 600
 
 
 def test_dior_rsvg_s_layout(tiny_model, tmp_path):
