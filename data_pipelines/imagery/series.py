@@ -93,7 +93,7 @@ def measure_level(mosaic: Mosaic) -> float:
 def series_of(dates: Sequence[Sequence[Scene]], joins: bool) -> Iterator[Series]:
     """From the scenes of each date. Adjoining scenes of the first are one series if `joins`.
 
-    Scenes with a CRS are paired by place, and others by name. Dates that the files give outrank the order here.
+    Scenes with a CRS are paired by place, and others by name. Dates that the files give must be in order.
     """
     first, *later = dates
     placed = [scene for scene in first if joins and scene.grid.crs]
@@ -103,8 +103,9 @@ def series_of(dates: Sequence[Sequence[Scene]], joins: bool) -> Iterator[Series]
     partners = [dict(zip(names, pair, strict=True)) if pair else {} for pair in pairs]
     for mosaic in group_mosaics(placed) + alone:
         series = Series((mosaic, *(_over(mosaic, *each) for each in zip(later, partners, strict=True))))
-        if years := series.years:
-            series = replace(series, mosaics=tuple(series.mosaics[at] for at in np.argsort(years)))
+        if (years := series.years) and years != sorted(years):
+            days = ", ".join(str(each.scenes[0].date) for each in series.mosaics)
+            raise InputError(f"{series.name}: the dates are {days}; give the earliest first, or put them in the names")
         yield series
 
 

@@ -136,7 +136,7 @@ def _describe_index(store: IndexStore) -> dict[str, Any]:
 
 def _describe_model(model: StrPath) -> dict[str, Any]:
     card = ModelFolder.open(model).card
-    architecture = {key: value for key, value in card.architecture.items() if key != "domain"}
+    architecture = {key: value for key, value in card.architecture.items() if key not in ("domain", "imagery")}
     if "blocks" in architecture:
         architecture["blocks"] = " + ".join(block["mixer"] for block in architecture["blocks"])
     return {
@@ -144,6 +144,7 @@ def _describe_model(model: StrPath) -> dict[str, Any]:
         "format": card.format,
         "task": card.task,
         "architecture": architecture,
+        **({"imagery": card.architecture["imagery"]} if "imagery" in card.architecture else {}),
         "data": card.data,
         "training": card.training,
         "scores": {name: round(value, 4) for name, value in card.scores.items()},
@@ -151,9 +152,15 @@ def _describe_model(model: StrPath) -> dict[str, Any]:
     }
 
 
+def _brief(value: Any) -> str:
+    if isinstance(value, list):
+        return f"[{', '.join(map(_brief, value))}]"
+    return str(round(value, 6) if isinstance(value, float) else value)
+
+
 def _text(value: Any) -> str:
     if isinstance(value, list) and value and isinstance(value[0], dict):
         return f"\n{'':<18}".join(map(_text, value))
     if isinstance(value, dict):
-        return ", ".join(f"{key} {each}" for key, each in value.items())
+        return ", ".join(f"{key} {_brief(each)}" for key, each in value.items())
     return ", ".join(map(str, value)) if isinstance(value, list) else "none" if value is None else str(value)

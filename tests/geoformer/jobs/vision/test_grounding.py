@@ -60,10 +60,9 @@ def test_boxes_of_a_large_scene_are_in_map_coordinates(cli, trained, tmp_path):
     )
 
 
-def test_zero_shot_finds_a_storage_tank(tmp_path):
-    box = geoformer.locate(str(SAMPLES / "rotterdam_tanks.tif"), "the bottommost storage tank", plot=tmp_path / "a.png")
-    left, top, right, bottom = box.loc[0, ["left", "top", "right", "bottom"]]
-    assert 380 < left < right <= 600 and 430 < top < bottom <= 600
+def test_zero_shot_finds_the_upper_storage_tanks(tmp_path):
+    box = geoformer.locate(str(SAMPLES / "rotterdam_tanks.tif"), "the topmost storage tank", plot=tmp_path / "a.png")
+    np.testing.assert_allclose(box[["left", "top", "right", "bottom"]].iloc[0], [478, 232, 568, 278], atol=20)
 
 
 def test_dior_rsvg_s_layout(tiny_model, tmp_path):

@@ -128,6 +128,16 @@ def test_change_between_two_dates(cli, tmp_path):
     assert "takes 2 dates" in cli("predict", model.path, tmp_path / "a", "-o", tmp_path / "other")[2]
 
 
+def test_dated_scenes_are_paired_by_place_and_must_be_in_order(labelled, tmp_path):
+    dates = [str(write(tmp_path / f"{day}.tif", painted(fields(0)))) for day in ("2020-06-01", "2023-06-01")]
+    settings, few = config({"dates": dates, "labels": labelled["labels"]}), ["training.steps=2"]
+    model = geoformer.train(settings, tmp_path / "model", overrides=few, progress=False)
+    assert read(geoformer.predict(model, dates, tmp_path / "map.tif")).shape == (1, 192, 192)
+    for scenes, cause in ((dates[::-1], "give the earliest first"), ([dates[0], labelled["images"]], "image's date")):
+        with pytest.raises(InputError, match=cause):
+            geoformer.predict(model, scenes, tmp_path / "other.tif")
+
+
 def test_labels_that_miss_the_scene_and_classes_with_no_examples(labelled, tmp_path):
     elsewhere = write(tmp_path / "elsewhere.tif", painted(fields(0)), at(5000))
     (damaged := tmp_path / "damaged.tif").write_bytes(elsewhere.read_bytes()[:5000])
