@@ -49,7 +49,7 @@ def evaluate(folder: ModelFolder, data: UnlabelledData, split: str, figure: Any)
 
 @torch.no_grad()
 def _patch_error(model: Pretrainer, chips: Chips, which: Any) -> float:
-    """The mean squared error in units of each band's variance, so that guessing the mean scores about 1."""
+    """The mean squared error of the texture."""
     batches = fixed_batches(chips.pixels, which, model.patch_count)
     return sum(model.losses(batch)["loss"].item() * len(batch["pixels"]) for batch in batches) / len(which)
 
@@ -62,8 +62,10 @@ def _draw(figure: Any, model: Pretrainer, chips: Chips, which: Any) -> None:
         model.encoder,
     )
     truth, guesses, wanted = model.guess(batch["pixels"], batch["order"])
-    filled = truth.scatter(1, wanted[..., None].expand_as(guesses), guesses)
+    places = wanted[..., None].expand_as(guesses)
+    tone, contrast = model.tones(truth.gather(1, places))
+    filled = truth.scatter(1, places, tone + contrast * guesses)
     mean, spread = (np.reshape(each, (-1, 1, 1)) for each in (imagery.mean, imagery.spread))
     pairs = F.fold(torch.stack([truth, filled], 1).flatten(0, 1).mT, encoder.size, encoder.patch, stride=encoder.patch)
     pictures = [picture_of(mean + spread * each, imagery) for each in pairs.numpy()]
-    draw_gallery(figure, pictures, ["truth", "guessed"] * len(which), f"The {model.config.objective} objective")
+    draw_gallery(figure, pictures, ["truth", "guessed"] * len(which), "Guessed texture, in each patch's true colour")

@@ -51,7 +51,14 @@ class Pretrainer(Network):
 
     def losses(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
         truth, guesses, wanted = self.guess(batch["pixels"], batch["order"])
-        return {"loss": F.mse_loss(guesses.float(), _at(truth, wanted))}
+        mean, contrast = self.tones(targets := _at(truth, wanted))
+        return {"loss": F.mse_loss(guesses.float(), (targets - mean) / contrast)}
+
+    def tones(self, patches: Tensor) -> tuple[Tensor, Tensor]:
+        """Each patch's mean colour and contrast. Guesses are of the texture without these, which teaches more."""
+        bands = patches.unflatten(2, (-1, self.encoder.patch**2))
+        mean = bands.mean(dim=3, keepdim=True).expand_as(bands).flatten(2)
+        return mean, ((patches - mean).square().mean(dim=2, keepdim=True) + 0.01).sqrt()
 
     def guess(self, pixels: Tensor, order: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The normalised patches [B, N, values], guesses [B, M, values], and which patches [B, M] those are for.

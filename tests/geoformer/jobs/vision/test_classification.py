@@ -148,11 +148,12 @@ def test_a_nan_loss_stops_the_run_and_keeps_the_last_good_epoch(chips, tmp_path,
     ids=str,
 )
 def test_pretraining_on_a_scene_and_going_on_from_it(chips, tmp_path, model):
-    scene = write(tmp_path / "scene.tif", painted(fields(0, 384, 48)))
+    scene = write(tmp_path / "scene.tif", painted(np.arange(384) // 2 % 2 * fields(0, 384, 48).clip(min=1)))
     settings = config(chips, "pretraining", model, images=str(scene), tile=24)
     pretrained = geoformer.train(settings, tmp_path / "pretrained", progress=False)
     scores = geoformer.evaluate(pretrained, settings, plot=tmp_path / "guesses.png")
-    assert scores["model"]["patch_error"] < 0.5 * scores["random weights"]["patch_error"]
+    errors = geoformer.evaluate(pretrained, settings, overrides={"data.chips": ""})
+    assert errors["model"]["patch_error"] < 0.6 * errors["random weights"]["patch_error"]
     assert scores["model"]["probe_accuracy"] > scores["commonest"]["probe_accuracy"]
     probe = config(chips) | {"model": {"tuning": "probe"}}
     tuned = geoformer.train(probe, tmp_path / "tuned", start=pretrained, progress=False)
