@@ -16,6 +16,11 @@ from numpy.typing import NDArray
 from rasterio.windows import Window
 
 UTM = "EPSG:32632"
+# A child's peak starts at its parent's, so a small process stands between the benchmark and what it measures.
+_MEASURE = (
+    "import resource, subprocess, sys; status = subprocess.call(sys.argv[1:], stdout=subprocess.DEVNULL);"
+    "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss); sys.exit(status)"
+)
 
 
 class Cost(NamedTuple):
@@ -32,12 +37,11 @@ def data(*parts: str) -> Path:
 
 def run_module(module: str, *arguments: object) -> Cost:
     """The wall time and peak resident memory of `python -m module` in a process of its own."""
-    started = time.perf_counter()
-    process = subprocess.Popen([sys.executable, "-m", module, *map(str, arguments)], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
+    started, command = time.perf_counter(), [sys.executable, "-m", module, *map(str, arguments)]
+    result = subprocess.run([sys.executable, "-Sc", _MEASURE, *command], stdout=subprocess.PIPE)
+    if result.returncode:
         sys.exit(f"{module} failed")
-    return Cost(time.perf_counter() - started, usage.ru_maxrss / 1024)
+    return Cost(time.perf_counter() - started, int(result.stdout) / 1024)
 
 
 def slot(number: int, resolution: float) -> Affine:
