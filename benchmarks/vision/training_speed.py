@@ -13,7 +13,7 @@ from benchmarks.support import data, run_module, show
 _TARGET, _MOST_EPOCHS = 0.97, 8
 _BACKBONE, _DEPTH = "vit_tiny_patch16_224.augreg_in21k_ft_in1k", 8
 _OURS = {
-    "model.size": 96,
+    "model.size": 112,
     "model.views": 1,
     "model.mixup": 0,
     "training.epochs": 3,

@@ -117,7 +117,8 @@ def predict(
         surfaces = runner.surfaces(scenes, region, Walk(scratch, chosen, progress))
 
         def write(surface: Surface, path: Path, replaces: bool = True) -> Path:
-            pieces = _counted(surface.pieces(list(classes or ()), region), classes, counts, surface.series.name)
+            only = surface.series.name if len(surfaces) == 1 else None
+            pieces = _counted(surface.pieces(list(classes or ()), region), classes, counts, only)
             cog.write_cog(
                 path, surface.series.output_grid, pieces, ["class"] if classes else legend.names, replaces, classes
             )
@@ -164,8 +165,9 @@ def _runner(folder: ModelFolder, device: torch.device, precision: str | None) ->
 
 
 def _counted(
-    pieces: Iterator[tuple[Box, NDArray]], classes: dict[int, str] | None, counts: Counter[str], name: str
+    pieces: Iterator[tuple[Box, NDArray]], classes: dict[int, str] | None, counts: Counter[str], only: str | None
 ) -> Iterator[tuple[Box, NDArray]]:
+    """A blank map is refused if it is of the `only` scene."""
     has_data = False
     for box, values in pieces:
         if classes:
@@ -173,8 +175,8 @@ def _counted(
             counts.update({label: int(found[code]) for code, label in classes.items()})
         has_data = has_data or bool(found[: cog.NO_CLASS].any() if classes else np.isfinite(values).any())
         yield box, values
-    if not has_data:
-        raise InputError(f"{name}: is all nodata, or plain black or white")
+    if only and not has_data:
+        raise InputError(f"{only}: is all nodata, or plain black or white")
 
 
 def _joined(layers: list[gpd.GeoDataFrame], output: Path) -> gpd.GeoDataFrame:

@@ -11,14 +11,14 @@ from data_pipelines.imagery.files import is_image, matching_paths
 from data_pipelines.imagery.opening import open_scenes
 from data_pipelines.imagery.pairing import pair_by_name
 from data_pipelines.imagery.scene import Scene
-from data_pipelines.imagery.series import Series, measure_level, series_of
+from data_pipelines.imagery.series import measure_level, series_of
 from data_pipelines.imagery.stacks import Stack
 from data_pipelines.labels.layers import MaskLayer, PolygonLayer, read_polygons, report_outside
 from data_pipelines.labels.listing import class_key
 from data_pipelines.labels.sheets import MOST_CLASSES, LabelledSeries, Sheet, cut_sheets, divide_sheets
 from data_pipelines.labels.splits import SPLITS, check_split, splits_to_make
 from geoformer.jobs.vision.encoder import Imagery
-from geoformer.jobs.vision.inputs import on_grid_of
+from geoformer.jobs.vision.inputs import Matched, on_grid_of
 from geoformer.jobs.vision.sources import Metres
 from geoformer.runtime.configs import OnePath, Paths
 from geoformer.runtime.reading import Reading
@@ -81,10 +81,7 @@ def prepare(data: SceneData, wanted: Collection[str], folder: Path, model: Image
     sheets, grids = [], []
     for name, dates in scenes.items():
         series = on_grid_of(imagery, dates, data.options, False, problems)
-        labelled = _paired(series, layers[name], complete, problems)
-        sheets += cut_sheets(
-            (replace(each, series=series[at].for_model) for at, each in labelled), name, folder, problems
-        )
+        sheets += cut_sheets(_paired(series, layers[name], complete, problems), name, folder, problems)
         grids += [each.given.grid for each in series]
     if len({len(dates) for dates in scenes.values()}) > 1:
         problems.append("data: every split needs the same number of dates")
@@ -100,7 +97,7 @@ def prepare(data: SceneData, wanted: Collection[str], folder: Path, model: Image
         pool = [sheet for sheet in sheets if sheet.cells[0, 0] == "train"]
         sheets = divide_sheets(pool, classes, made, data.block) + sheets[len(pool) :]
     if not model:
-        for layer in {id(layer): layer for layer in layers["train"] if isinstance(layer, PolygonLayer)}.values():
+        for layer in (each for each in layers["train"] if isinstance(each, PolygonLayer)):
             report_outside(layer, grids)
     return Prepared(sheets, classes, imagery)
 
@@ -150,24 +147,26 @@ def _layers(
 
 
 def _paired(
-    series: Sequence, layers: list, complete: PolygonLayer | bool, problems: list[object]
-) -> list[tuple[int, LabelledSeries]]:
-    """Masks that have no CRS are paired by name, and all else by place."""
-    given: list[Series] = [each.given for each in series]
-    partners = pair_by_name([each.name for each in given], [layer.name for layer in layers])
+    scenes: Sequence[Matched], layers: list, complete: PolygonLayer | bool, problems: list[object]
+) -> list[LabelledSeries]:
+    """A mask that is named like an image is that image's alone, as one place may have one for each year."""
     is_masks = bool(layers) and isinstance(layers[0], MaskLayer)
+    partners = is_masks and pair_by_name([each.given.name for each in scenes], [layer.name for layer in layers])
     found, used = [], set()
-    for at, each in enumerate(given):
-        if is_masks and partners and not (each.grid.crs and layers[partners[at]].scene.grid.crs):
-            own, mask = [layers[partners[at]]], layers[partners[at]].scene.grid
-            if (mask.width, mask.height) != (each.grid.width, each.grid.height):
-                problems.append(f"{own[0].name}: without a CRS, a mask must have as many pixels as its image")
+    for at, scene in enumerate(scenes):
+        grid, partner = scene.given.grid, layers[partners[at]] if partners else None
+        if partner and not (grid.crs and partner.scene.grid.crs):
+            own = [partner]
+            if partner.scene.grid.box != grid.box:
+                problems.append(f"{partner.name}: without a CRS, a mask must have as many pixels as its image")
+        elif partner and partner.touches(grid):
+            own = [partner]
         else:
-            own = [layer for layer in layers if attempt(problems, layer.touches, each.grid)]
+            own = [layer for layer in layers if attempt(problems, layer.touches, grid)]
             if is_masks and not own:
-                problems.append(f"{each.name}: no mask covers it, or is named like it")
+                problems.append(f"{scene.given.name}: no mask covers it, or is named like it")
         used |= set(map(id, own))
-        found.append((at, LabelledSeries(each, own, not is_masks and complete)))
+        found.append(LabelledSeries(scene.for_model, own, not is_masks and complete))
     problems += [f"{layer.name}: lies outside the images; check its CRS" for layer in layers if id(layer) not in used]
     return found
 
@@ -177,12 +176,8 @@ def _mask_classes(
 ) -> dict[int, str]:
     """A nodata value of 0 marks unlabelled pixels, unless the masks would be left with one class."""
     codes = {code for sheet in sheets for code in sheet.codes} - set(np.ravel(data.ignore).tolist())
-    named = data.classes if isinstance(data.classes, dict) else dict(zip(sorted(codes), data.classes, strict=False))
-    if (
-        len(codes) > 2
-        and 0 not in (data.classes if isinstance(data.classes, dict) else ())
-        and all(mask.scene.bands[0].nodata == 0 for mask in masks)
-    ):
+    named = data.classes if isinstance(data.classes, dict) else {}
+    if len(codes) > 2 and 0 not in named and all(mask.scene.bands[0].nodata == 0 for mask in masks):
         codes -= {0}
     if isinstance(data.classes, list) and data.classes:
         named = dict(zip(sorted(codes), data.classes, strict=False))

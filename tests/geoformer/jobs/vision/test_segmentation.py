@@ -109,6 +109,15 @@ def test_masks_keep_their_codes_whatever_their_grid(labelled, tmp_path):
     assert np.mean(read(geoformer.predict(model, labelled["images"], tmp_path / "map.tif"))[0, 24:] == codes[24:]) > 0.9
 
 
+def test_two_years_of_one_place_keep_their_own_masks(tmp_path):
+    for year in (0, 1):
+        write(tmp_path / f"image_{year}.tif", painted(fields(year)))
+        write(tmp_path / f"mask_{year}.tif", fields(year).astype(np.uint8)[None])
+    split = Split([str(tmp_path / "image_*")], [], [str(tmp_path / "mask_*")])
+    sheets = prepare(SceneData(split, split), ["train"], tmp_path).sheets
+    assert [(sheet.labels("train", [0, 1, 2]) == fields(year)).all() for year, sheet in enumerate(sheets)] == [True] * 2
+
+
 def test_change_between_two_dates(cli, tmp_path):
     for number in range(6):
         before, after = fields(number, 96), fields(number + 10, 96)
