@@ -36,7 +36,7 @@ class Normalised(nn.Module):
 
     def dense(self, pixels: Tensor) -> Tensor:
         """An embedding [B, patches, D] for each patch. In the last block, patches attend to those with like queries
-        and nothing is added to that, which keeps what is local (ClearCLIP, Lan et al. 2024)."""
+        and nothing is added to that, which keeps what is local, as in ClearCLIP."""
         visual: Any = self.visual
         last = visual.transformer.resblocks[-1]
         projected = linear(last.ln_1(self.before(1, pixels)), last.attn.in_proj_weight, last.attn.in_proj_bias)
