@@ -4,6 +4,7 @@ import gc
 import logging
 import os
 import sys
+import warnings
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NoReturn
@@ -47,6 +48,8 @@ def run() -> NoReturn:
     logging.basicConfig(format="geoformer: %(message)s")
     for library in ("rasterio", "huggingface_hub"):  # their failures reach the user as our own one-line errors
         logging.getLogger(library).setLevel(logging.CRITICAL)
+    # Where rasters are opened this is silenced too, but threads undo one another's filters.
+    warnings.filterwarnings("ignore", "Dataset has no geotransform")
     gc.set_threshold(200_000, 100, 100)
     status = main()
     sys.stderr.flush()
