@@ -20,7 +20,7 @@ _SIDE, _MOST_SCENES, _MOST_CHIPS, _MOST_BANDS = 1000, 4, 24, 3
 
 def overview(series: Series, imagery: Imagery) -> NDArray:
     """The last date, small enough to draw."""
-    small = series.on(series.grid.coarsened(_step(series)))
+    small = series.on(series.grid.coarsened(drawing_step(series)))
     return picture_of(small.read(small.grid.box)[0][-1], imagery)
 
 
@@ -43,16 +43,14 @@ def plot_surfaces(
                 _draw_map(axes, name, values, legend)
 
 
-def _step(series: Series) -> int:
+def drawing_step(series: Series) -> int:
+    """How many of its pixels, each way, one drawn pixel stands for."""
     return math.ceil(max(series.grid.width, series.grid.height) / _SIDE)
 
 
 def _thumbnail(surface: Surface, legend: Legend, area: Area | None) -> NDArray:
-    classes, step, rows = (
-        range(len(legend.names)) if legend.answer == "class" else None,
-        _step(surface.series),
-        dict[int, list[NDArray]](),
-    )
+    classes = range(len(legend.names)) if legend.answer == "class" else None
+    step, rows = drawing_step(surface.series), dict[int, list[NDArray]]()
     for (left, top, _, _), values in surface.pieces(classes, area):
         rows[top] = [*rows.get(top, ()), values[:, -top % step :: step, -left % step :: step].copy()]
     return np.block(list(rows.values()))

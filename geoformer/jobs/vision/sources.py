@@ -1,8 +1,6 @@
 """The chips that a config names, and what a model must remember of them."""
 
-import tempfile
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import batched
 from pathlib import Path
@@ -68,12 +66,6 @@ class UnlabelledData(ChipData):
             raise InputError("the config needs data.images, or data.chips")
         listing = self.listing()
         return read_chips(listing, reading, listing.class_amounts(self.target), splits)
-
-
-@contextmanager
-def scratch_folder() -> Iterator[Path]:
-    with tempfile.TemporaryDirectory() as folder:
-        yield Path(folder)
 
 
 def stored_side(model: Imagery, size: int | None = None) -> int:

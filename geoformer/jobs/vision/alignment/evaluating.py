@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 from scipy.stats import hypergeom
 
 from data_pipelines.errors import InputError
+from data_pipelines.workspace import workspace
 from geoformer.jobs.vision.alignment.examples import CaptionData, Pairs
 from geoformer.jobs.vision.alignment.model import Aligner, AlignerConfig
 from geoformer.jobs.vision.clip import as_pictures, clip_of, stretch_of
 from geoformer.jobs.vision.gallery import draw_gallery
-from geoformer.jobs.vision.sources import scratch_folder
 from geoformer.runtime.clip_towers import is_plain_clip, load_clip
 from geoformer.runtime.hardware import choose_device
 from geoformer.runtime.loading import load_network
@@ -34,7 +34,7 @@ def build(config: AlignerConfig, pretrained: bool = True) -> Aligner:
 @torch.no_grad()
 def evaluate(folder: ModelFolder, data: CaptionData, split: str, figure: Any) -> Scores:
     model = load_network(folder, AlignerConfig, build)
-    with scratch_folder() as scratch:
+    with workspace(None, "evaluate") as scratch:
         pairs = Pairs(data, [split], scratch, captions_only=True)
         pairs.encode(model.config, choose_device(), False)
         batch = pairs.batch_of(pairs.chips.of(split))

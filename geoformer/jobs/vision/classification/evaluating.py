@@ -9,12 +9,13 @@ from numpy.typing import NDArray
 from torchmetrics.functional.classification import binary_average_precision
 
 from data_pipelines.labels.chips import read_chips
+from data_pipelines.workspace import workspace
 from geoformer.jobs.vision import adapting
 from geoformer.jobs.vision.classification.examples import targets_of
 from geoformer.jobs.vision.classification.model import Classifier, ClassifierConfig
 from geoformer.jobs.vision.confusion import class_scores, confusion, draw_confusion
 from geoformer.jobs.vision.gallery import draw_gallery, picture_of
-from geoformer.jobs.vision.sources import ChipData, over_chips, scratch_folder
+from geoformer.jobs.vision.sources import ChipData, over_chips
 from geoformer.jobs.vision.surfaces import Legend
 from geoformer.runtime.hardware import choose_device
 from geoformer.runtime.model_files import ModelFolder
@@ -28,7 +29,7 @@ def evaluate(folder: ModelFolder, data: ChipData, split: str, figure: Any) -> Sc
     model = adapting.sped_up(adapting.load(Classifier, ClassifierConfig, folder), device, None)
     config, listing = model.config, data.listing()
     _, targets = targets_of(listing, data.target, config.answer, config.names)
-    with scratch_folder() as scratch:
+    with workspace(None, "evaluate") as scratch:
         reading = data.reading(scratch, config.imagery, config.size)
         chips = read_chips(listing, reading, None if config.answer == "numbers" else targets, [split])
         truth, found = targets[chips.rows], over_chips(model.answers, chips, chips.of(split), device).numpy()

@@ -56,9 +56,7 @@ class SentenceExamples:
         def maps(job: tuple[int, int]) -> NDArray:
             """The coarse map is stored under the fine one."""
             fine, coarse = network.maps(torch.from_numpy(self.pictures[job[0]].pixels()).to(device), job[1])
-            stacked = torch.cat(
-                [fine, coarse.reshape(*fine.shape[:2], -1, fine.shape[3] // 2).repeat(1, 1, 1, 2)], dim=2
-            )
+            stacked = torch.cat([fine, coarse.repeat(1, 1, 1, 2)], dim=2)
             return stacked[0].movedim(0, -1).half().cpu().numpy()
 
         network.eval().to(device)

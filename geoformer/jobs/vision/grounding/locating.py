@@ -1,6 +1,5 @@
 """The `locate` verb."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -28,13 +27,14 @@ from geoformer.jobs.vision.grounding.finders import TrainedFinder, ZeroShotFinde
 from geoformer.jobs.vision.grounding.model import Grounder, GrounderConfig
 from geoformer.jobs.vision.inputs import job_key, open_for
 from geoformer.jobs.vision.places import PIXEL_COLUMNS, places_table
+from geoformer.jobs.vision.plot import drawing_step
 from geoformer.jobs.vision.walking import Walk
 from geoformer.runtime.clip_files import DEFAULT_MODEL, find_clip
 from geoformer.runtime.hardware import choose_device
 from geoformer.runtime.model_files import ModelFolder, find_model
 
 _WINDOW = 1024  # pixels, unless a trained model knows better
-_MOST_CHARACTERS, _MOST_PANELS, _PANEL = 2000, 4, 1000
+_MOST_CHARACTERS, _MOST_PANELS = 2000, 4
 
 
 def locate(
@@ -146,7 +146,7 @@ def _draw(
     imagery: Imagery,
 ) -> None:
     shown = list(dict.fromkeys(owners.tolist()))[:_MOST_PANELS]
-    steps = [math.ceil(max(scenes[at].grid.box) / _PANEL) for at in shown]
+    steps = [drawing_step(scenes[at]) for at in shown]
     small = [scenes[at].on(scenes[at].grid.coarsened(step)) for at, step in zip(shown, steps, strict=True)]
     pictures = [
         picture_of(_read(each, each.grid.box, stretches[at])[0], imagery) for at, each in zip(shown, small, strict=True)

@@ -7,12 +7,13 @@ import torch
 from torch.nn import functional as F
 
 from data_pipelines.labels.chips import Chips, read_chips
+from data_pipelines.workspace import workspace
 from geoformer.jobs.vision import adapting
 from geoformer.jobs.vision.gallery import draw_gallery, picture_of
 from geoformer.jobs.vision.pretraining.examples import fixed_batches
 from geoformer.jobs.vision.pretraining.model import Pretrainer, PretrainerConfig
 from geoformer.jobs.vision.probing import probe_answers
-from geoformer.jobs.vision.sources import UnlabelledData, over_chips, scratch_folder
+from geoformer.jobs.vision.sources import UnlabelledData, over_chips
 from geoformer.runtime.hardware import choose_device
 from geoformer.runtime.model_files import ModelFolder
 from geoformer.runtime.tasks import Scores
@@ -28,7 +29,7 @@ def evaluate(folder: ModelFolder, data: UnlabelledData, split: str, figure: Any)
         models = {"model": model, "random weights": adapting.build(Pretrainer, model.config).eval()}
     listing = data.listing() if data.chips else None
     amounts = listing.class_amounts(data.target) if listing else None
-    with scratch_folder() as scratch:
+    with workspace(None, "evaluate") as scratch:
         reading = data.reading(scratch, model.config.imagery, model.config.size)
         chips = read_chips(listing, reading, amounts) if listing else data.unlabelled(reading, ("train", "val"))
         which = chips.of(split if listing or split == "train" else "val")

@@ -13,13 +13,13 @@ from data_pipelines.figures import class_colours
 from data_pipelines.grid import hull
 from data_pipelines.labels.listing import class_key
 from data_pipelines.labels.sheets import Sheet
+from data_pipelines.workspace import workspace
 from geoformer.jobs.vision import adapting
 from geoformer.jobs.vision.confusion import always, class_scores, confusion, draw_confusion
 from geoformer.jobs.vision.gallery import draw_gallery, picture_of
 from geoformer.jobs.vision.segmentation.model import Segmenter, SegmenterConfig
 from geoformer.jobs.vision.segmentation.settings import SceneData, prepare
 from geoformer.jobs.vision.segmentation.windows import blank, weighted_chances, window_groups, years_of
-from geoformer.jobs.vision.sources import scratch_folder
 from geoformer.runtime.batches import map_batches
 from geoformer.runtime.hardware import choose_device
 from geoformer.runtime.model_files import ModelFolder
@@ -34,7 +34,7 @@ def evaluate(folder: ModelFolder, data: SceneData, split: str, figure: Any) -> S
     config, places = model.config, {class_key(name): at for at, name in enumerate(model.config.names)}
     if data.classes and isinstance(data.classes, list):  # a split's masks may lack some of the codes that it names
         data = replace(data, classes=dict(zip(config.codes, config.names, strict=True)))
-    with scratch_folder() as scratch:
+    with workspace(None, "evaluate") as scratch:
         prepared = prepare(data, [split], scratch, config.imagery)
         if unknown := [name for name in prepared.classes.values() if class_key(name) not in places]:
             raise InputError(f"the model has no class {some_of(unknown)}; it has {some_of(config.names, 12)}")

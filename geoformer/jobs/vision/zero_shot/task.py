@@ -9,10 +9,11 @@ import torch
 
 from data_pipelines.labels.chips import read_chips
 from data_pipelines.labels.splits import SPLITS
+from data_pipelines.workspace import workspace
 from geoformer.jobs.vision.clip import clip_of, stretch_of, words_of
 from geoformer.jobs.vision.confusion import always, class_scores, confusion, draw_confusion
 from geoformer.jobs.vision.probing import probe_answers
-from geoformer.jobs.vision.sources import UnlabelledData, chip_imagery, over_chips, scratch_folder
+from geoformer.jobs.vision.sources import UnlabelledData, chip_imagery, over_chips
 from geoformer.jobs.vision.zero_shot.model import ZeroShot, ZeroShotConfig
 from geoformer.jobs.vision.zero_shot.running import embedder
 from geoformer.runtime.clip_files import TEMPLATES
@@ -57,7 +58,7 @@ class _Tiles:
 def _evaluate(folder: ModelFolder, data: UnlabelledData, split: str, figure: Any) -> Scores:
     model, device, listing = load_network(folder, ZeroShotConfig, ZeroShot), choose_device(), data.listing()
     names, marks = listing.classes(data.target, known=model.config.names)
-    with scratch_folder() as scratch:
+    with workspace(None, "evaluate") as scratch:
         chips = read_chips(listing, data.reading(scratch, model.config.imagery), marks, {*SPLITS, split})
         which, labels = chips.of(split), torch.from_numpy(marks[chips.rows].argmax(axis=1))
         embeddings = over_chips(embedder(model.config, device), chips, np.arange(len(labels)), device)
