@@ -37,7 +37,7 @@ def class_scores(matrix: NDArray[np.int64], names: Sequence[str], measure: str =
 def draw_confusion(axes: Axes, matrix: NDArray[np.int64], names: Sequence[str]) -> None:
     shares = matrix / matrix.sum(axis=1, keepdims=True).clip(min=1)
     axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
-    for row, column in np.argwhere(matrix):
+    for row, column in np.argwhere(matrix).tolist():
         colour = "white" if shares[row, column] > 0.5 else "black"
         axes.text(
             column,

@@ -141,4 +141,4 @@ class Draws:
         orders = {
             each: np.random.default_rng([self.seed, each]).permutation(self.examples) for each in {*passes.tolist()}
         }
-        return np.array([orders[each][place] for each, place in zip(passes, places, strict=True)])
+        return np.array([orders[each][place] for each, place in zip(passes.tolist(), places, strict=True)])

@@ -115,7 +115,7 @@ class PairExamples(Pairs):
         images: Tensor = batch["images"]
         order = 1 + random.random((len(images), images.shape[1] - 1)).argsort(axis=1)
         shown = np.pad(order[:, round(self.hidden * order.shape[1]) :], ((0, 0), (1, 0)))
-        batch["images"] = images[np.arange(len(images))[:, None], shown]
+        batch["images"] = images[torch.arange(len(images))[:, None], torch.from_numpy(shown)]
         batch["places"][torch.from_numpy(random.random((len(images), 3))[:, [0, 0, 1, 2]] < 0.5)] = torch.nan
         return {name: values.to(device) for name, values in batch.items()}
 
