@@ -18,6 +18,11 @@ class Kind(IntEnum):
     VERTEX = 3
     FIELD = 4
     BOX = 5
+    POI = 6
+    TRACK = 7
+    TRIP = 8
+    SENSOR = 9
+    REGION = 10
 
 
 @dataclass(frozen=True)

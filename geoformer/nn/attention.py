@@ -29,8 +29,10 @@ class SelfAttention(nn.Module):
         """`mask` [B, 1, N or 1, M] says which of `seen` each token may look at."""
         query, key, value = self.project(tokens, seen)
         query, key = self.position.rotate(query, tokens.coords), self.position.rotate(key, seen.coords)
-        bias = _masked(self.position.bias(tokens.coords, seen.coords), mask, query.dtype)
-        return self.output(_attention(query, key, value, bias))
+        return self.mix(query, key, value, self.position.bias(tokens.coords, seen.coords), mask)
+
+    def mix(self, query: Tensor, key: Tensor, value: Tensor, bias: Tensor | None, mask: Tensor) -> Tensor:
+        return self.output(_attention(query, key, value, _masked(bias, mask, query.dtype)))
 
     def project(self, tokens: TokenSet, seen: TokenSet) -> tuple[Tensor, Tensor, Tensor]:
         """Queries, keys and values by head."""

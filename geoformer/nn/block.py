@@ -7,16 +7,25 @@ from typing import Literal
 from torch import Tensor, nn
 
 from geoformer.nn.attention import CausalAttention, CrossAttention, LinearAttention, SelfAttention, WindowAttention
+from geoformer.nn.correlation import AutoCorrelation
 from geoformer.nn.deformable import DeformableAttention
 from geoformer.nn.feed_forwards import Experts, Mlp, SwiGlu
 from geoformer.nn.fourier import FourierMixer
+from geoformer.nn.neighbours import NearestAttention
 from geoformer.nn.norms import AdaptiveNorm
 from geoformer.nn.positions import DistanceBias, Learned, Position, Rotary, Sinusoidal
+from geoformer.nn.state_space import StateSpace
 from geoformer.nn.tables import EarthBias, RelativeBias
 from geoformer.tokens import TokenSet
 
 _WINDOWED = ("window", "shifted_window")
-_ATTENTIONS = {"self": SelfAttention, "cross": CrossAttention, "causal": CausalAttention, "linear": LinearAttention}
+_ATTENTIONS = {
+    "self": SelfAttention,
+    "cross": CrossAttention,
+    "causal": CausalAttention,
+    "linear": LinearAttention,
+    "auto_correlation": AutoCorrelation,
+}
 _FEED_FORWARDS = {"mlp": Mlp, "swiglu": SwiGlu}
 _NORMS = {"layer": nn.LayerNorm, "rms": nn.RMSNorm, "adaptive": AdaptiveNorm}
 
@@ -25,7 +34,10 @@ _NORMS = {"layer": nn.LayerNorm, "rms": nn.RMSNorm, "adaptive": AdaptiveNorm}
 class BlockConfig:
     """docs/training.md describes the choices. `scales` are in the unit of the tokens' coordinates."""
 
-    mixer: Literal["self", "cross", "causal", "linear", "window", "shifted_window", "deformable", "afno"] = "self"
+    mixer: Literal[
+        "self", "cross", "causal", "linear", "window", "shifted_window", "deformable", "afno",
+        "nearest", "auto_correlation", "state_space",
+    ] = "self"  # fmt: skip
     position: Literal["none", "rope", "alibi", "sinusoidal", "learned", "relative", "earth"] = "rope"
     feed_forward: Literal["mlp", "swiglu", "experts"] = "mlp"
     norm: Literal["layer", "rms", "adaptive"] = "layer"
@@ -35,6 +47,7 @@ class BlockConfig:
     scales: tuple[float, float] = (16.0, 256.0)
     drop_path: float = 0.0
     experts: int = 4
+    neighbours: int = 16
 
     @property
     def needs_grid(self) -> bool:
@@ -71,12 +84,16 @@ class Block(nn.Module):
 
 
 def _mixer(config: BlockConfig, width: int, context_widths: Sequence[int]) -> nn.Module:
-    if min(config.heads, *config.sides, *config.scales) <= 0 or width % config.heads:
-        raise ValueError(f"heads, window and scales must be above 0, and heads must divide the width of {width}")
+    if min(config.heads, config.neighbours, *config.sides, *config.scales) <= 0 or width % config.heads:
+        raise ValueError(
+            f"heads, neighbours, window and scales must be above 0, and heads must divide the width of {width}"
+        )
     if config.mixer == "deformable":
         return DeformableAttention(width, config.heads, context_widths)
     if config.mixer == "afno":
         return FourierMixer(width, config.heads)
+    if config.mixer == "state_space":
+        return StateSpace(width, config.heads)
     if config.mixer == "cross" and set(context_widths) != {width}:
         raise ValueError(f"cross attention needs a context of width {width}, not {list(context_widths)}")
     if config.mixer == "linear" and config.position == "alibi":
@@ -84,6 +101,8 @@ def _mixer(config: BlockConfig, width: int, context_widths: Sequence[int]) -> nn
     position = _position(config, width)
     if config.mixer in _WINDOWED:
         return WindowAttention(width, config.heads, position, config.sides, config.mixer == "shifted_window")
+    if config.mixer == "nearest":
+        return NearestAttention(width, config.heads, position, config.neighbours)
     return _ATTENTIONS[config.mixer](width, config.heads, position)
 
 

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
-from geoformer.nn.positions import waves
+from geoformer.waves import on_sphere, waves
 
 type Clue = Literal["place", "resolution", "date"]
 _WAVES = 8
@@ -25,12 +25,10 @@ class Context(nn.Module):
 
     def forward(self, embeddings: Tensor, places: Tensor) -> Tensor:
         """`places` [B, 4] are longitude, latitude, side in metres and day of the era, or NaN."""
-        lon, lat, years = places[:, 0].deg2rad(), places[:, 1].deg2rad(), places[:, 3] / 365.2425 - 2000
+        years = places[:, 3] / 365.2425 - 2000
         season = 2 * torch.pi * years
         clues = {
-            "place": waves(
-                torch.stack([lat.cos() * lon.cos(), lat.cos() * lon.sin(), lat.sin()], 1), (0.002, 2), _WAVES
-            ),
+            "place": waves(on_sphere(places[:, :2]), (0.002, 2), _WAVES),
             "resolution": waves(places[:, 2:3].log2(), (1, 32), _WAVES),
             "date": waves(torch.stack([season.cos(), season.sin(), years / 16], 1), (0.25, 4), _WAVES),
         }

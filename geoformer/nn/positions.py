@@ -5,6 +5,8 @@ import math
 import torch
 from torch import Tensor, nn
 
+from geoformer.waves import spread, waves
+
 
 class Position(nn.Module):
     """No encoding, and the base of the others. Their `scales` are the least and greatest distance that matter."""
@@ -25,12 +27,6 @@ class Position(nn.Module):
         """`bias` within windows of `shape`, whose `coords` [B, slots, A] have the grid's last axis slowest."""
         bias = self.bias(coords, coords)
         return None if bias is None else bias.to(dtype)
-
-
-def waves(values: Tensor, scales: tuple[float, float], count: int) -> Tensor:
-    """`values` [..., A] as sines and cosines [..., 2 x A x count], with half periods that span `scales`."""
-    angles = (values[..., None] * (math.pi / _spread(scales, count)).to(values.device)).flatten(-2)
-    return torch.cat([angles.sin(), angles.cos()], dim=-1)
 
 
 class Sinusoidal(Position):
@@ -71,7 +67,7 @@ class Rotary(Position):
         if head_width % 4:
             raise ValueError(f"rotary positions need a head width that divides by 4, not {head_width}")
         # No buffer: casting the model to bf16 would round it.
-        self.rates = (math.pi / _spread(scales, head_width // 4)).tolist()
+        self.rates = (math.pi / spread(scales, head_width // 4)).tolist()
 
     def rotate(self, vectors: Tensor, coords: Tensor) -> Tensor:
         angles = (coords[:, None, :, :2, None] * coords.new_tensor(self.rates)).flatten(-2)
@@ -85,12 +81,8 @@ class DistanceBias(Position):
 
     def __init__(self, heads: int, scales: tuple[float, float]) -> None:
         super().__init__()
-        self.slopes = (-1 / _spread(scales, heads)).tolist()
+        self.slopes = (-1 / spread(scales, heads)).tolist()
 
     def bias(self, queries: Tensor, keys: Tensor) -> Tensor:
         distances = torch.cdist(queries, keys, compute_mode="donot_use_mm_for_euclid_dist")
         return distances[:, None] * distances.new_tensor(self.slopes)[:, None, None]
-
-
-def _spread(scales: tuple[float, float], count: int) -> Tensor:
-    return torch.logspace(math.log10(scales[0]), math.log10(scales[1]), count, device="cpu")

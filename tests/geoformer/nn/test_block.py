@@ -5,12 +5,15 @@ import pytest
 import torch
 from safetensors.torch import load, save
 
+from geoformer.nn import neighbours
 from geoformer.nn.attention import WindowAttention
 from geoformer.nn.block import Block, BlockConfig
+from geoformer.nn.correlation import AutoCorrelation
 from geoformer.nn.deformable import DeformableAttention
 from geoformer.nn.feed_forwards import Experts, balancing_loss
 from geoformer.nn.norms import CONDITION_WIDTH
 from geoformer.nn.positions import Position
+from geoformer.nn.state_space import scan
 from geoformer.nn.tables import EarthBias
 from geoformer.tokenizers.patches import patch_tokens
 from geoformer.tokens import TokenSet
@@ -57,8 +60,13 @@ def test_the_contract_of_every_variant(config):
     is_late = (torch.arange(35) >= 20)[:, None]
     altered = block(replace(tokens, features=tokens.features + is_late * torch.randn(WIDTH)), context, condition)
     is_causal = torch.equal(*(each.features[:, :20][tokens.mask[:, :20]] for each in (altered, result)))
-    assert is_causal == (config.mixer in ("causal", "cross", "deformable"))
-    if config.position in ("rope", "alibi") and config.mixer not in ("deformable", "afno"):
+    assert is_causal == (config.mixer in ("causal", "cross", "deformable", "state_space"))
+    if config.position in ("rope", "alibi") and config.mixer not in (
+        "deformable",
+        "afno",
+        "auto_correlation",
+        "state_space",
+    ):
         stretched = changed(lambda each: replace(each, coords=3 * each.coords))
         assert not torch.allclose(stretched, result.features[tokens.mask], atol=1e-3)
 
@@ -124,3 +132,33 @@ def test_deformable_attention_samples_at_the_token_s_place_at_any_scale():
             layer.bias.zero_()
     found = mixer(replace(tokens, features=tokens.features[..., :2]), [replace(level, features=level.coords)])
     torch.testing.assert_close(found, tokens.coords, atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("position", ["rope", "alibi"])
+def test_nearest_attention_reaches_just_the_nearest_valid_tokens_by_either_route(position, monkeypatch):
+    block, tokens = Block(BlockConfig("nearest", position, neighbours=4), WIDTH), grid(12, 12)
+    tokens = replace(tokens, coords=100 * torch.rand(2, 144, 2), features=tokens.features.requires_grad_())
+    gathered = block(tokens).features
+    at = tokens.mask[1].nonzero()[0].item()
+    gathered[1, at].square().sum().backward()
+    distances = (tokens.coords[1] - tokens.coords[1, at]).norm(dim=1) + 1e6 * ~tokens.mask[1]
+    assert set(tokens.features.grad[1].any(dim=1).nonzero()[:, 0].tolist()) == set(distances.argsort()[:4].tolist())
+    monkeypatch.setattr(neighbours, "_DENSE_UP_TO", 100)
+    torch.testing.assert_close(block(tokens).features, gathered)
+
+
+def test_the_chunked_scan_equals_the_recurrence():
+    values, write, read = torch.randn(2, 150, 3, 4), torch.randn(2, 150, 5), torch.randn(2, 150, 5)
+    log_kept, state, expected = -0.1 * torch.rand(2, 150, 3), torch.zeros(2, 3, 5, 4), []
+    for at in range(150):
+        state = log_kept[:, at, :, None, None].exp() * state + write[:, at, None, :, None] * values[:, at, :, None]
+        expected.append((read[:, at, None, :, None] * state).sum(dim=2))
+    torch.testing.assert_close(scan(values, write, read, log_kept), torch.stack(expected, 1), atol=1e-4, rtol=1e-4)
+
+
+def test_auto_correlation_fills_a_gap_from_other_periods():
+    mixer, series = AutoCorrelation(WIDTH, 1, Position()), torch.randn(1, 12, WIDTH).repeat(1, 8, 1)
+    for layer in (mixer.query, mixer.key, mixer.value, mixer.output):
+        layer.weight.data, layer.bias.data = torch.eye(WIDTH), torch.zeros(WIDTH)
+    filled = mixer(patch_tokens(series, (1, 96), 1.0, (torch.arange(96) != 40)[None]))
+    assert torch.cosine_similarity(filled[0, 40], series[0, 40], dim=0) > 0.99

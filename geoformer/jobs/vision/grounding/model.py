@@ -11,9 +11,9 @@ from torchvision.ops import box_convert, box_iou, generalized_box_iou_loss, nms,
 from geoformer.jobs.vision.encoder import Count, EncoderConfig, Network
 from geoformer.jobs.vision.symmetries import turn_boxes, turn_pixels
 from geoformer.nn.block import Block, BlockConfig
-from geoformer.nn.positions import waves
 from geoformer.tokenizers.patches import as_map
 from geoformer.tokens import Axis, Kind, TokenSet
+from geoformer.waves import waves
 
 # Boxes are left, top, right and bottom from the picture's centre, in units of its longer side.
 _AXES = (Axis("x", "picture"), Axis("y", "picture"))

@@ -9,9 +9,9 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from geoformer.jobs.vision.encoder import Count, EncoderConfig, Network
-from geoformer.nn.positions import waves
 from geoformer.tokenizers.patches import as_map
 from geoformer.tokens import Axis, TokenSet
+from geoformer.waves import waves
 
 _TIME = Axis("time", "a")
 _TIME_SCALES, _TIME_WAVES = (0.1, 32.0), 8
