@@ -1,5 +1,6 @@
 """Pictures that are saved whole or not at all."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
@@ -10,6 +11,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 SUFFIXES = (".png", ".jpg", ".pdf", ".svg")
+_CHINESE_FONTS = ("Microsoft YaHei", "Noto Sans CJK JP", "PingFang SC", "WenQuanYi Zen Hei")
 
 
 @contextmanager
@@ -17,8 +19,11 @@ def new_figure(size: tuple[float, float]) -> Iterator[Figure]:
     """A figure of `size` inches. Within the block, its text is never read as mathematics."""
     import matplotlib  # slow to import
     from matplotlib.figure import Figure
+    from matplotlib.font_manager import get_font_names
 
-    with matplotlib.rc_context({"text.parse_math": False}):
+    fonts = ["sans-serif", *sorted({*_CHINESE_FONTS} & {*get_font_names()})]
+    with matplotlib.rc_context({"text.parse_math": False, "font.family": fonts}), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")  # the picture shows a box in its place
         yield Figure(figsize=size, dpi=100, layout="constrained")
 
 

@@ -9,6 +9,7 @@ from pyproj import CRS, Geod, Transformer
 
 WGS84 = "EPSG:4326"
 EARTH = Geod(ellps="WGS84")
+METRES_PER_DEGREE = 111_195.0
 
 Floats = NDArray[np.float64]
 
@@ -35,6 +36,35 @@ def local_crs(lon: Floats, lat: Floats) -> str:
     """A CRS whose units are ground metres around these points."""
     middle = np.angle(np.exp(1j * np.radians(lon)).mean(), deg=True)
     return f"+proj=aeqd +lon_0={middle:.2f} +lat_0={lat.mean():.2f} +datum=WGS84"
+
+
+def short_steps(lon: Floats, lat: Floats, to_lon: Floats, to_lat: Floats) -> tuple[Floats, Floats]:
+    """Metres and headings from north, on a sphere taken as flat along each step. Far quicker than `EARTH.inv`."""
+    east, north = wrap(to_lon - lon) * np.cos(np.radians((lat + to_lat) / 2)), to_lat - lat
+    return np.hypot(east, north) * METRES_PER_DEGREE, np.degrees(np.arctan2(east, north)) % 360
+
+
+def in_space(lon: ArrayLike, lat: ArrayLike) -> Floats:
+    """Metres from the Earth's centre [N, 3], where distances over a town are those on the ground."""
+    lon, lat = np.asarray(lon, float), np.asarray(lat, float)
+    return np.column_stack(transformer(WGS84, "EPSG:4978").transform(lon, lat, np.zeros_like(lon)))
+
+
+def lattice_cells(lon: Floats, lat: Floats, metres: float) -> NDArray[np.int64]:
+    """Columns and rows [N, 2] in a lattice of squares that is the same everywhere. Each row has its own columns."""
+    rows = np.floor(lat * METRES_PER_DEGREE / metres)
+    return np.column_stack([np.floor(lon / _lattice_row(rows, metres)[1]), rows]).astype(np.int64)
+
+
+def lattice_middles(cells: NDArray[np.int64], metres: float) -> tuple[Floats, Floats]:
+    lat, width = _lattice_row(cells[:, 1], metres)
+    return wrap((cells[:, 0] + 0.5) * width), lat
+
+
+def _lattice_row(rows: NDArray, metres: float) -> tuple[Floats, Floats]:
+    """Its middle latitude, and the degrees across a square."""
+    lat = ((rows + 0.5) * metres / METRES_PER_DEGREE).clip(-89.99, 89.99)
+    return lat, metres / METRES_PER_DEGREE / np.cos(np.radians(lat))
 
 
 def line_lengths(lines: NDArray[np.object_], crs: str | None) -> Floats:

@@ -1,34 +1,49 @@
 """Tables as programs and spreadsheets save them."""
 
 import csv
+import io
 import json
 import re
 import zipfile
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
+from numpy.typing import NDArray
 
 from data_pipelines.errors import InputError, some_of
 
 _SEPARATORS = ",;\t|"
 _MOST_TITLE_ROWS = 50
-_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+_CELLS_AT_ONCE = 2_000_000
+_GROUPED = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
+GAPS = ("", "NA", "N/A", "#N/A", "n/a", "NaN", "nan", "NULL", "null", "None", "-")
+
+csv.field_size_limit(2**31 - 1)  # one cell may hold a whole track
+
+
+class EncodingError(InputError):
+    """The file's bytes are not text in the encoding that was assumed."""
 
 
 @dataclass(frozen=True)
 class Table:
-    """`rows` are indexed by their line in the file and have `column_key`s for columns.
+    """`rows` are indexed by their line in the file and have `column_key`s for columns, spelt there as in `titles`.
 
-    A cell is stripped text, or what JSON held. `separator` is empty unless the file is a CSV.
+    A cell is stripped text, or what a typed format held. `separator` is empty unless the file is a CSV.
     """
 
     name: str
     rows: pd.DataFrame
     separator: str = ""
+    titles: dict[str, str] = field(default_factory=dict)
 
     def find(self, *names: str) -> str | None:
         """The first of the columns that exists."""
@@ -36,26 +51,48 @@ class Table:
 
     def column(self, *names: str) -> pd.Series:
         if not (key := self.find(*names)):
-            raise InputError(f"{self.name}: has no column {names[0]}; its columns are {some_of(self.rows, 12)}")
+            columns = some_of((self.titles.get(key, key) for key in self.rows), 12)
+            raise InputError(f"{self.name}: has no column {names[0]}; its columns are {columns}")
         return self.rows[key]
 
-    def numbers(self, name: str) -> pd.Series:
-        """A column with decimal points or commas, and perhaps grouped thousands. Empty cells give NaN."""
-        texts = self.column(name).astype(str).str.replace(r"[\s'\u2019]", "", regex=True).str.replace("\u2212", "-")
-        decimal = self._decimal_mark(name, texts[texts.str.contains(r"[.,]")])
-        plain = texts.str.replace("." if decimal == "," else ",", "").str.replace(",", ".")
-        values = pd.to_numeric(plain, errors="coerce").astype(float)
-        if len(bad := texts[~(values.abs() < float("inf")) & (texts != "")]):
+    def texts(self, name: str) -> pd.Series:
+        """A column as text. Whole numbers have no decimals, so that ids match between formats."""
+        cells = self.column(name)
+        return (cells.convert_dtypes() if cells.dtype.kind == "f" else cells).astype(str).fillna("").str.strip()
+
+    def numbers(self, name: str, may_be_grouped: bool = True, gaps: Sequence[str] = ("",)) -> pd.Series:
+        """A column with decimal points or commas, and perhaps grouped thousands. Cells among `gaps` give NaN."""
+        if pd.api.types.is_numeric_dtype(cells := self.column(name)):
+            return cells.astype(float)
+        texts = cells.astype(str)
+        texts = texts.mask(texts.isin(gaps))
+        if not may_be_grouped:
+            texts = texts.str.replace(",", ".")
+        try:  # nearly all files need no more than this, which is ten times as fast
+            if may_be_grouped and self.separator == ";":
+                raise ValueError
+            values = texts.astype("float64[pyarrow]").astype(float)
+        except ValueError:
+            texts = texts.str.replace("[\\s\u00a0\u202f'\u2019]", "", regex=True).str.replace("\u2212", "-")
+            decimal = self._decimal_mark(name, texts[texts.str.contains(r"[.,]")]) if may_be_grouped else "."
+            plain = texts.str.replace("." if decimal == "," else ",", "").str.replace(",", ".")
+            values = pd.to_numeric(plain, errors="coerce").astype(float)
+        if len(bad := texts[~np.isfinite(values) & texts.notna()]):
             cells = some_of(f"{text!r} in line {line}" for line, text in bad.items())
             raise InputError(f"{self.name}: {name} must hold numbers, not {cells}")
         return values
 
+    def matrix(self, keys: Sequence[str]) -> NDArray[np.float64]:
+        """`numbers` [rows, keys] of columns that share one decimal mark."""
+        cells = pd.concat([self.rows[key] for key in keys]).to_frame("cells")
+        return Table(self.name, cells, self.separator).numbers("cells", gaps=GAPS).to_numpy().reshape(len(keys), -1).T
+
     def _decimal_mark(self, name: str, texts: pd.Series) -> str:
         """From the cells that have one reading, as 1,234 does not."""
         clear = texts[~texts.str.fullmatch(_GROUPED)]
-        last = clear.str.extract(r"([.,])[^.,]*$")[0]
-        is_repeated = clear.str.contains(r"\..*\.[^,]*$|,.*,[^.]*$")
-        marks = {*last[~is_repeated], *last[is_repeated].map({".": ",", ",": "."})}
+        # The last mark is the decimal one, unless it is repeated.
+        is_comma = clear.str.contains(r",[^.,]*$") ^ clear.str.contains(r"\..*\.[^,]*$|,.*,[^.]*$")
+        marks = {"," if each else "." for each in is_comma.unique()}
         if len(marks) > 1:
             raise InputError(f"{self.name}: {name} has both decimal points and decimal commas; use one")
         if marks or texts.empty:
@@ -74,27 +111,48 @@ def column_key(name: object) -> str:
     return re.sub(r"[\s_-]", "", str(name)).casefold()
 
 
-def read_table(path: Path, keys: Collection[str]) -> Table:
-    """CSV, JSON lines or Excel's first sheet. The header is the first row that holds one of the columns `keys`."""
+def read_table(path: Path, keys: Collection[str], encoding: str | None = None) -> Table:
+    """CSV, JSON lines or Excel's first sheet. The header is the row near the top that holds a column of `keys`."""
     wanted = set(map(column_key, keys))
-    try:
-        if path.suffix.lower() == ".xlsx":
-            cells = pd.read_excel(path, header=None, dtype=str, na_filter=False).to_numpy().tolist()
-            table = _under_header(str(path), list(enumerate(cells, start=1)), wanted, "")
+    with _readable(path, encoding):
+        if path.suffix.lower() in (".jsonl", ".ndjson"):
+            with _text(path, encoding) as lines:
+                table: Table | None = _from_json(str(path), lines)
         else:
-            with path.open(encoding="utf-8-sig", newline="") as file:
-                lines = file.readlines()
-            is_json = path.suffix.lower() in (".jsonl", ".ndjson")
-            table = _from_json(str(path), lines) if is_json else _from_csv(str(path), lines, wanted)
-    except UnicodeDecodeError:
-        raise InputError(f"{path}: is not UTF-8 text; save it as CSV UTF-8") from None
-    except (csv.Error, zipfile.BadZipFile, KeyError) as error:
-        raise InputError(f"{path}: not a readable table ({error})") from None
+            table = _under_header(_cells(path, encoding, wanted), wanted)
     if table is None or not table.find(*keys):
         raise InputError(f"{path}: needs a header with a column named {' or '.join(islice(keys, 4))}")
     if table.rows.empty:
         raise InputError(f"{path}: has no rows")
     return table
+
+
+def read_matrix(path: Path) -> NDArray[np.float64]:
+    """A table of numbers with no header."""
+    with _readable(path, None):
+        table = _cells(path, None, set())
+    if table.rows.empty:
+        raise InputError(f"{path}: has no rows")
+    return table.matrix([key for key in table.rows if (table.rows[key] != "").any()])
+
+
+@contextmanager
+def _readable(path: Path, encoding: str | None) -> Iterator[None]:
+    if not path.is_file():
+        raise InputError(f"{path}: no such file")
+    try:
+        yield
+    except UnicodeError:
+        raise EncodingError(f"{path}: is not {encoding or 'UTF-8'} text; save it as CSV UTF-8") from None
+    except (csv.Error, pd.errors.ParserError, zipfile.BadZipFile, KeyError, OSError) as error:
+        if line := re.search(r"fields in line (\d+)", str(error)):
+            raise _too_long(str(path), line[1]) from None
+        raise InputError(f"{path}: not a readable table ({error})") from None
+
+
+def _text(path: Path, encoding: str | None) -> io.TextIOWrapper:
+    """Unpacked, if its name says that it is compressed."""
+    return io.TextIOWrapper(pa.input_stream(path), encoding or "utf-8-sig", newline="")
 
 
 def _from_json(name: str, lines: Iterable[str]) -> Table:
@@ -112,27 +170,51 @@ def _cell(value: Any) -> Any:
     return value if isinstance(value, list | dict) else "" if value is None else str(value).strip()
 
 
-def _from_csv(name: str, lines: list[str], wanted: set[str]) -> Table | None:
-    def header_width(separator: str) -> int:
-        rows = csv.reader(lines[:_MOST_TITLE_ROWS], delimiter=separator, skipinitialspace=True)
-        return max((len(row) for row in rows if wanted & set(map(column_key, row))), default=0)
+def _cells(path: Path, encoding: str | None, wanted: set[str]) -> Table:
+    """Every row that is not empty, with numbered columns."""
+    if path.suffix.lower() == ".xlsx":
+        sheet = pd.read_excel(path, header=None, dtype=str, na_filter=False, engine="openpyxl")
+        return Table(str(path), _filled(sheet))
+    with _text(path, encoding) as file:
+        top = list(islice(file, 2 * _MOST_TITLE_ROWS))
+    rows = {each: list(csv.reader(top, delimiter=each, skipinitialspace=True)) for each in _SEPARATORS}
 
-    separator = max(_SEPARATORS, key=header_width)
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    return _under_header(name, [(reader.line_num, row) for row in reader], wanted, separator)
+    def fit(separator: str) -> int:
+        if not wanted:  # with no header to go by, a comma may be a decimal mark
+            return (separator != ",") and any(row[1:] for row in rows[separator])
+        return max((len(row) for row in rows[separator] if wanted & set(map(column_key, row))), default=0)
+
+    separator = max(_SEPARATORS, key=fit)
+    if not (wanted == set() or fit(separator)) or not (width := max(map(len, rows[separator]), default=0)):
+        return Table(str(path), pd.DataFrame())
+    options: dict[str, Any] = {"dtype": str, "na_filter": False, "skip_blank_lines": False, "skipinitialspace": True}
+    with _text(path, encoding) as file:
+        chunks = pd.read_csv(file, sep=separator, names=range(width), chunksize=_CELLS_AT_ONCE // width + 1, **options)
+        return Table(str(path), pd.concat(map(_filled, chunks)), separator)
 
 
-def _under_header(name: str, rows: Sequence[tuple[int, list[str]]], wanted: set[str], separator: str) -> Table | None:
-    filled = [(line, cells) for line, row in rows if any(cells := [cell.strip() for cell in row])]
-    headers = [at for at, (_, row) in enumerate(filled[:_MOST_TITLE_ROWS]) if wanted & set(map(column_key, row))]
-    if not headers:
+def _filled(cells: pd.DataFrame) -> pd.DataFrame:
+    cells = pd.DataFrame({key: column.fillna("").str.strip() for key, column in cells.items()})
+    return cells.set_axis(cells.index + 1)[(cells != "").any(axis="columns").to_numpy()]
+
+
+def _under_header(cells: Table, wanted: set[str]) -> Table | None:
+    top = cells.rows.head(_MOST_TITLE_ROWS).to_numpy().tolist()
+    if not (headers := [at for at, row in enumerate(top) if wanted & set(map(column_key, row))]):
         return None
-    first = max(headers, key=lambda at: sum(map(bool, filled[at][1])))  # a title may be just "Images"
-    keys = [column_key(cell) for cell in filled[first][1]]
-    if twice := {key for key in keys if key and keys.count(key) > 1}:
-        raise InputError(f"{name}: has two columns named {min(twice)}")
-    body = {line: row for line, row in filled[first + 1 :] if row != filled[first][1]}
-    if long := [line for line, row in body.items() if any(row[len(keys) :])]:
-        raise InputError(f"{name}: line {long[0]} has more cells than the header; quote cells that hold {separator!r}")
-    frame = pd.DataFrame([(row + [""] * len(keys))[: len(keys)] for row in body.values()], list(body), keys, object)
-    return Table(name, frame.drop(columns="", errors="ignore"), separator)
+    first = max(headers, key=lambda at: sum(map(bool, top[at])))  # a title may be just "Images"
+    titles = {at: title for at, title in enumerate(top[first]) if column_key(title)}
+    keys = [column_key(title) for title in titles.values()]
+    if twice := [key for key, count in Counter(keys).items() if count > 1]:
+        raise InputError(f"{cells.name}: has two columns named {min(twice)}")
+    body = cells.rows.iloc[first + 1 :]
+    if (is_header := (body == top[first]).all(axis="columns")).any():  # as in files that were joined end to end
+        body = body[~is_header]
+    if (is_long := (body.iloc[:, max(titles) + 1 :] != "").any(axis="columns")).any():
+        raise _too_long(cells.name, is_long.idxmax())
+    rows = body[list(titles)].set_axis(keys, axis="columns")
+    return Table(cells.name, rows, cells.separator, dict(zip(keys, titles.values(), strict=True)))
+
+
+def _too_long(name: str, line: object) -> InputError:
+    return InputError(f"{name}: line {line} has more cells than the header; quote cells that hold the separator")

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import geopandas as gpd
 import pyarrow as pa
@@ -15,7 +16,7 @@ PARQUET_SUFFIXES = (".parquet", ".geoparquet")
 SUFFIXES = (".geojson", ".json", ".gpkg", ".csv", *PARQUET_SUFFIXES)
 
 
-def read_features(path: StrPath, preferred: str | None = None, **options: str) -> gpd.GeoDataFrame:
+def read_features(path: StrPath, preferred: str | None = None, **options: Any) -> gpd.GeoDataFrame:
     """The `preferred` layer of a vector file, or else its only one. `options` are those of GDAL's driver."""
     if not Path(path).exists():
         raise InputError(f"{path}: no such file")
@@ -37,7 +38,7 @@ def write_features(features: gpd.GeoDataFrame, path: StrPath, overwrite: bool = 
         if suffix in PARQUET_SUFFIXES:
             features.to_parquet(draft)
         elif suffix == ".csv":
-            features.to_wkt().map(_not_a_formula).to_csv(draft, index=False)
+            features.to_wkt().map(_not_a_formula).rename(columns=_not_a_formula).to_csv(draft, index=False)
         else:
             features.to_file(draft, driver="GPKG" if suffix == ".gpkg" else "GeoJSON")
 

@@ -16,30 +16,37 @@ if TYPE_CHECKING:
     from data_pipelines.networks.tables import RoadNetwork
     from geoformer.demonstration import demo
     from geoformer.jobs.describing import Info, info
+    from geoformer.jobs.places.embeddings import similar
+    from geoformer.jobs.places.regions.analysing import RegionAnalysis, regions
+    from geoformer.jobs.places.regions.stability import Stability, stability
+    from geoformer.jobs.places.tokenizing import tokenize
     from geoformer.jobs.roads.extracting import roads
     from geoformer.jobs.roads.scoring import RoadScores
     from geoformer.jobs.search.exporting import export
     from geoformer.jobs.search.indexing import IndexReport, index
     from geoformer.jobs.search.searching import search
     from geoformer.jobs.vision.grounding.locating import locate
-    from geoformer.jobs.vision.predicting import Prediction, predict
     from geoformer.jobs.weather.forecasting import forecast
     from geoformer.jobs.weather.scorecard import ForecastScores
     from geoformer.runtime.configs import Config, Overrides, RawConfig
+    from geoformer.runtime.prediction import Prediction
     from geoformer.runtime.tasks import Scores, Task
     from geoformer.runtime.training import TrainedModel
 
 __all__ = ["ForecastScores", "IndexReport", "Info", "InputError", "Prediction", "RoadNetwork", "RoadScores"]
 __all__ += ["TrainedModel", "demo", "evaluate", "export", "forecast", "index", "info", "locate", "predict"]
-__all__ += ["roads", "score", "search", "train"]
+__all__ += ["RegionAnalysis", "Stability", "regions", "roads", "score", "search", "similar", "stability", "tokenize"]
+__all__ += ["train"]
 
 _HOMES = {
     "ForecastScores": "geoformer.jobs.weather.scorecard",
     "IndexReport": "geoformer.jobs.search.indexing",
     "Info": "geoformer.jobs.describing",
-    "Prediction": "geoformer.jobs.vision.predicting",
+    "Prediction": "geoformer.runtime.prediction",
+    "RegionAnalysis": "geoformer.jobs.places.regions.analysing",
     "RoadNetwork": "data_pipelines.networks.tables",
     "RoadScores": "geoformer.jobs.roads.scoring",
+    "Stability": "geoformer.jobs.places.regions.stability",
     "TrainedModel": "geoformer.runtime.training",
     "demo": "geoformer.demonstration",
     "export": "geoformer.jobs.search.exporting",
@@ -47,9 +54,12 @@ _HOMES = {
     "index": "geoformer.jobs.search.indexing",
     "info": "geoformer.jobs.describing",
     "locate": "geoformer.jobs.vision.grounding.locating",
-    "predict": "geoformer.jobs.vision.predicting",
+    "regions": "geoformer.jobs.places.regions.analysing",
     "roads": "geoformer.jobs.roads.extracting",
     "search": "geoformer.jobs.search.searching",
+    "similar": "geoformer.jobs.places.embeddings",
+    "stability": "geoformer.jobs.places.regions.stability",
+    "tokenize": "geoformer.jobs.places.tokenizing",
 }
 # Configs and model folders name a task from this table, and never a module.
 _TASKS = {
@@ -62,6 +72,12 @@ _TASKS = {
     "alignment": "geoformer.jobs.vision.alignment.task",
     "zero_shot": "geoformer.jobs.vision.zero_shot.task",
     "grounding": "geoformer.jobs.vision.grounding.task",
+    "next_place": "geoformer.jobs.places.next_place.task",
+    "flow": "geoformer.jobs.places.flows.task",
+}
+_PREDICTORS = {
+    "next_place": "geoformer.jobs.places.next_place.predicting",
+    "flow": "geoformer.jobs.places.flows.predicting",
 }
 _SCORERS = {"roads": "geoformer.jobs.roads.scoring", "forecast": "geoformer.jobs.weather.scoring"}
 
@@ -77,6 +93,17 @@ def score(kind: str, truth: Any, candidate: Any, **options: Any) -> Any:
     if others := options.keys() - scorer.__kwdefaults__:
         raise InputError(f"score {kind} has no option {min(others)}")
     return scorer(truth, candidate, **options)
+
+
+def predict(model: StrPath, inputs: Any, output: StrPath, **options: Any) -> Prediction:
+    """Run a trained model on imagery (docs/vision.md), or on check-ins, tracks or readings (docs/places.md)."""
+    from geoformer.runtime.model_files import ModelFolder
+
+    task = ModelFolder.open(model).card.task
+    run = import_module(_PREDICTORS.get(task, "geoformer.jobs.vision.predicting")).predict
+    if others := options.keys() - run.__kwdefaults__:
+        raise InputError(f"{model}: is a {task} model, for which predict has no option {min(others)}")
+    return run(model, inputs, output, **options)
 
 
 def train(

@@ -7,6 +7,7 @@ import sys
 import warnings
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
 from typing import Any, NoReturn
 
 from data_pipelines.errors import InputError
@@ -38,7 +39,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _head_start(verb: str, arguments: dict[str, Any]) -> AbstractContextManager[None]:
     """Only where it spares this process from loading torch."""
     needs_torch = "torch" in sys.modules or arguments.keys() & {"like", "unlike", "model"}
-    if verb == "search" and arguments["text"] and not needs_torch:
+    if verb == "search" and arguments["text"] and not needs_torch and not Path(arguments["index"], "layers").exists():
         return embedding_ahead(arguments["index"], arguments["text"])
     return nullcontext()
 

@@ -7,7 +7,10 @@ from typing import Any, NoReturn
 
 _AREA = "vector file, or west,south,east,north in degrees"
 _DEVICE = "cpu or cuda[:N] (default: a GPU if there is one)"
-_CRS = "for files that have none, as in EPSG:32632"
+_CRS = "for files that have none, as in EPSG:32632; for places, also GCJ-02 or BD-09"
+_POIS = "CSV, Excel, GeoJSON, GeoPackage, Shapefile, GeoParquet or OSM PBF"
+_TEXT_MODEL = "a Model2Vec hub id or folder, to embed POIs"
+_TABLE = ".geojson, .gpkg, .parquet or .csv"
 
 
 class _Parser(argparse.ArgumentParser):
@@ -37,7 +40,7 @@ def parse_arguments(words: Sequence[str] | None) -> dict[str, Any]:
 def build_parser() -> argparse.ArgumentParser:
     parser = _Parser(
         prog="geoformer",
-        description="Find places in overhead imagery, make road networks, forecast weather, and train models.",
+        description="Find places in imagery and POIs, make road networks, forecast weather, and train models.",
     )
     commands = parser.add_subparsers(dest="verb", required=True, metavar="COMMAND")
 
@@ -54,13 +57,21 @@ def build_parser() -> argparse.ArgumentParser:
     demo.add_argument("-o", "--output", metavar="FOLDER", help="default: geoformer-demo")
 
     info = verb(
-        "info", "show what is understood of imagery, weather, an index or a model", plot="the data as a model sees it"
+        "info",
+        "show what is understood of imagery, weather, places, an index or a model",
+        plot="the data as a model sees it",
     )
     info.add_argument("source", nargs="+", metavar="FILE")
     _add_reading_options(info)
+    _add_table_options(info)
 
-    index = verb("index", "embed scenes so that they can be searched", plot="the imagery as the model sees it")
-    index.add_argument("scenes", nargs="+", metavar="SCENE", help="file, folder, glob, archive or URL")
+    index = verb(
+        "index", "embed scenes, POIs and photos so that they can be searched", plot="the imagery as the model sees it"
+    )
+    index.add_argument("scenes", nargs="*", default=None, metavar="SCENE", help="file, folder, glob, archive or URL")
+    index.add_argument("--pois", nargs="+", action="extend", metavar="FILE", help=_POIS)
+    index.add_argument("--photos", nargs="+", action="extend", metavar="FOLDER", help="geotagged street photos")
+    index.add_argument("--text-model", metavar="MODEL", help=_TEXT_MODEL)
     index.add_argument("-o", "--output", required=True, metavar="INDEX", help="the index to make or add to")
     index.add_argument("--tile", type=metres, action="extend", metavar="METRES", help="tile sides, as in 100,200")
     index.add_argument("--overlap", type=float, metavar="FRACTION", help="of neighbouring tiles (default: 0.5)")
@@ -68,6 +79,7 @@ def build_parser() -> argparse.ArgumentParser:
     index.add_argument("--area", metavar="POLYGONS", help=_AREA)
     _add_hardware_options(index)
     _add_reading_options(index)
+    _add_table_options(index, has_times=False)
 
     search = verb("search", "find places by a sentence or an example", plot="the hits")
     search.add_argument("index", metavar="INDEX")
@@ -79,6 +91,7 @@ def build_parser() -> argparse.ArgumentParser:
     search.add_argument("--area", metavar="POLYGONS", help=_AREA)
     search.add_argument("--date", metavar="PERIOD", help="2020, 2020-06, 2020-06-30 or START..END")
     search.add_argument("--model", help="where the index's model is now, if it has moved")
+    search.add_argument("--text-model", metavar="MODEL", help="likewise, the model of its POIs")
     search.add_argument("-o", "--output", metavar="FILE", help="write the hits as .geojson, .gpkg, .parquet or .csv")
     search.add_argument("--heatmap", metavar="FILE.tif", help="write every tile's score as a GeoTIFF")
 
@@ -115,7 +128,7 @@ def build_parser() -> argparse.ArgumentParser:
         command.set_defaults(overrides=[])
         command.epilog = "Further words override the config, as in training.epochs=3."
 
-    predict = verb("predict", "run a trained model on chips or scenes", plot="the answers beside the imagery")
+    predict = verb("predict", "run a trained model on imagery, visits or readings", plot="the answers")
     predict.add_argument("model", metavar="MODEL", help="a folder from train")
     predict.add_argument("inputs", nargs="+", metavar="INPUT", help="imagery; for several dates, one for each in order")
     predict.add_argument(
@@ -123,17 +136,37 @@ def build_parser() -> argparse.ArgumentParser:
     )
     predict.add_argument("--probabilities", action="store_true", help="a band for each class, not the likeliest one")
     _add_hardware_options(predict)
+    visits = predict.add_argument_group("next places")
+    visits.add_argument("-k", type=int, metavar="N", help="how many for each user or track (default: 5)")
+    visits.add_argument("--at", metavar="TIME", help="when the next visit is, if that is known")
+    visits.add_argument("--venues", metavar="FILE", help="positions of venues that the model does not know")
+    visits.add_argument("--embeddings", action="store_true", help="instead, embed each trip for `similar`")
+    _add_table_options(predict)
 
     locate = verb("locate", "find the box that a sentence refers to", plot="the boxes")
     locate.add_argument("scenes", nargs="+", metavar="SCENE")
     locate.add_argument("text", metavar="TEXT", help='as in "the tennis court left of the baseball diamond"')
     locate.add_argument("--model", help="a grounding model from train (default: CLIP, zero-shot)")
     locate.add_argument("-k", type=int, metavar="N", help="how many boxes (default: 1)")
-    locate.add_argument("-o", "--output", metavar="FILE", help=".geojson, .gpkg, .parquet or .csv")
+    locate.add_argument("-o", "--output", metavar="FILE", help=_TABLE)
     locate.add_argument("--device", help=_DEVICE)
     for command in (predict, locate):
         command.add_argument("--area", metavar="POLYGONS", help=_AREA)
         _add_reading_options(command, is_placed=False)
+
+    regions = verb("regions", "embed and cluster areas by what is in them", plot="the clusters and the regression")
+    regions.add_argument("units", metavar="UNITS", help="a file of polygons, h3:RESOLUTION or grid:METRES")
+    stability = verb("stability", "repeat `regions` over sizes and offsets of units", plot="what stays the same")
+    stability.add_argument("units", metavar="UNITS", help="as in grid:500,1000 or h3:8,9")
+    stability.add_argument("--offsets", type=int, metavar="N", help="how many for each size (default: 3)")
+    for command in (regions, stability):
+        _add_region_options(command)
+
+    similar = verb("similar", "find the regions or trips that are most like one", plot="them")
+    similar.add_argument("embeddings", metavar="FILE.parquet", help="from regions, or predict --embeddings")
+    similar.add_argument("example", metavar="ID", help="a region's or trip's id, or lon,lat in a region")
+    similar.add_argument("-k", type=int, metavar="N", help="how many (default: 10)")
+    similar.add_argument("-o", "--output", metavar="FILE", help=_TABLE)
 
     score = verb("score", "score a road network or a forecast against the truth", plot="the errors")
     score.add_argument("kind", choices=["roads", "forecast"])
@@ -168,6 +201,35 @@ def _add_forecast_options(command: argparse.ArgumentParser) -> None:
     command.add_argument("--animation", metavar="FILE.gif", help="draw every lead")
     command.add_argument("--show", metavar="VARIABLE", help="what to draw, as in msl or t850")
     _add_hardware_options(command)
+
+
+def _add_region_options(command: argparse.ArgumentParser) -> None:
+    sources = command.add_argument_group("sources, one or more")
+    sources.add_argument("--pois", nargs="+", action="extend", metavar="FILE", help=_POIS)
+    sources.add_argument("--tracks", nargs="+", action="extend", metavar="FILE", help="CSV or GPX")
+    sources.add_argument("--index", metavar="INDEX", help="imagery, as `index` embedded it")
+    if command.prog.endswith("regions"):
+        sources.add_argument("--counts", nargs="+", action="extend", metavar="TABLE", help="amounts by unit id")
+        sources.add_argument("--trips", nargs="+", action="extend", metavar="TABLE", help="trips between the units")
+    command.add_argument("-o", "--output", metavar="FILE", help=_TABLE)
+    command.add_argument("--clusters", type=int, metavar="N", help="default: 6")
+    command.add_argument("--regress", metavar="COLUMN", help="predict this column of the units or of --labels")
+    command.add_argument("--labels", metavar="FILE", help="points or polygons, whose values are averaged by unit")
+    command.add_argument("--text-model", metavar="MODEL", help=_TEXT_MODEL)
+    command.add_argument("--device", help=_DEVICE)
+    command.add_argument("--crs", help=_CRS)
+    _add_table_options(command).add_argument("--timezone", metavar="ZONE", help="as in Europe/Lisbon (default: UTC)")
+    command.set_defaults(overrides=[])
+    command.epilog = "Further words set the model and its training, as in training.seed=1."
+
+
+def _add_table_options(command: argparse.ArgumentParser, has_times: bool = True) -> argparse._ArgumentGroup:
+    group = command.add_argument_group("what tables of places do not say")
+    group.add_argument("--column", action="append", dest="columns", metavar="ROLE=NAME", help="as in lon=Easting")
+    group.add_argument("--encoding", help="as in gbk or cp1252 (default: UTF-8)")
+    if has_times:
+        group.add_argument("--date-order", choices=["day-first", "month-first"], help="for dates such as 03/04/2020")
+    return group
 
 
 def metres(text: str) -> list[float]:

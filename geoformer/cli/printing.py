@@ -14,6 +14,8 @@ def as_json(verb: str, result: Any) -> str:
         fields = _hits_fields(result)
     elif verb == "locate":
         fields = {"boxes": _rows(result), "failures": result.attrs["failures"]}
+    elif verb == "similar":
+        fields = {"similar": _rows(result)}
     elif verb == "demo":
         fields = {query: _hits_fields(hits) | hits.attrs for query, hits in result.items()}
     elif verb == "roads":
@@ -36,6 +38,8 @@ def as_text(verb: str, result: Any) -> str:
     if verb == "locate":
         table = result.drop(columns="geometry").dropna(axis="columns", how="all").round({"score": 3})
         return table.assign(scene=[PurePosixPath(name).name for name in table["scene"]]).to_string(index=False)
+    if verb == "similar":
+        return result.drop(columns="geometry").iloc[:, :8].to_string(index=False)
     if verb == "demo":
         searches = [f"{query}: see {hits.attrs['plot']}\n{_hits_table(hits)}" for query, hits in result.items()]
         storm = result.storm.text(["msl"])
@@ -53,7 +57,9 @@ def as_text(verb: str, result: Any) -> str:
         counts += [f"{result.unchanged:,} unchanged"] if result.unchanged else []
         counts += [f"{len(result.failures):,} failed"] if result.failures else []
         work = f"{_count(result.embedded, 'tile')} embedded in {result.seconds:.1f} s, {result.tiles:,} in all"
-        return f"{result.path}: {', '.join(counts)}; {work}"
+        points = [_count(count, noun) for count, noun in ((result.pois, "POI"), (result.photos, "photo")) if count]
+        imagery = [f"{', '.join(counts)}; {work}"] if result.tiles or result.failures else []
+        return f"{result.path}: {'; '.join(imagery + points)}"
     return f"{_count(result, 'tile')} written" if verb == "export" else str(result)
 
 
@@ -62,7 +68,7 @@ def _hits_fields(hits: Any) -> dict[str, Any]:
 
 
 def _rows(table: Any) -> list[dict[str, Any]]:
-    return json.loads(table.drop(columns="geometry").to_json(orient="records"))
+    return json.loads(table.drop(columns="geometry").to_json(orient="records", date_format="iso"))
 
 
 def _hits_table(hits: Any) -> str:
@@ -74,6 +80,7 @@ def _hits_table(hits: Any) -> str:
         f"{hit.rank:>4}  {hit.score:.3f}  {'yes' if hit.match else 'no':<5}  {hit.lon:>11.6f}  {hit.lat:>10.6f}  "
         f"{hit.size:>6,.0f} m  {PurePosixPath(hit.scene).name}"
         + (f" ({hit.date})" if isinstance(hit.date, str) else "")
+        + (f"\n{'':6}{hit.evidence}" if getattr(hit, "evidence", "") else "")
         for hit in hits.itertuples()
     ]
     return "\n".join(lines)

@@ -1,9 +1,10 @@
 """The `info` verb."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,10 @@ from data_pipelines.imagery import preview
 from data_pipelines.imagery.mosaic import Mosaic, group_mosaics
 from data_pipelines.imagery.opening import Sources, open_scenes
 from data_pipelines.imagery.scene import Band, ReadOptions, Scene
+from data_pipelines.index_layers import read_layers
 from data_pipelines.index_store import FORMAT, IndexStore, is_index
+from data_pipelines.places.options import TableOptions
+from data_pipelines.places.summary import describe_places, is_places, plot_places
 from data_pipelines.weather.kinds import is_weather
 from geoformer.runtime.model_files import ModelFolder, find_model
 
@@ -42,12 +46,15 @@ def info(
     sensor: str | None = None,
     crs: str | None = None,
     date: str | None = None,
+    columns: Mapping[str, str] | Sequence[str] | None = None,
+    encoding: str | None = None,
+    date_order: Any = None,
     plot: StrPath | None = None,
     overwrite: bool = False,
 ) -> Info:
-    """What is understood of an index, a model, weather, or imagery given as `index` takes it.
+    """What is understood of an index, a model, weather, places, or imagery given as `index` takes it.
 
-    `plot` draws the weather or imagery. NetCDF is taken for imagery if `bands`, `sensor` or `crs` is given.
+    `plot` draws the data. NetCDF is taken for imagery if `bands`, `sensor` or `crs` is given.
     """
     if plot:
         check_output(plot, overwrite, figures.SUFFIXES)
@@ -56,7 +63,14 @@ def info(
         if plot:
             raise InputError(f"{only}: --plot draws imagery or weather, and this is an index or a model")
         return Info((_describe_index(IndexStore.open(only)) if is_index(only) else _describe_model(only),))
-    if not (bands or sensor or crs) and all(map(is_weather, source if isinstance(source, list | tuple) else [source])):
+    given: Any = source if isinstance(source, list | tuple) else [source]
+    if given and all(map(is_places, given)):
+        options = TableOptions.of(columns, crs=crs, encoding=encoding, date_order=date_order)
+        facts, tables = zip(*(describe_places(Path(each), options) for each in given), strict=True)
+        if plot:
+            plot_places(list(tables), plot, overwrite)
+        return Info(facts)
+    if not (bands or sensor or crs) and all(map(is_weather, given)):
         return _weather_info(source, plot, overwrite)
     scenes, failures = open_scenes(source, ReadOptions.of(bands, sensor, crs, date))
     if not scenes:
@@ -117,6 +131,7 @@ def _masks(scene: Scene) -> list[str]:
 
 
 def _describe_index(store: IndexStore) -> dict[str, Any]:
+    layers = [{each.kind: len(each.rows), "from": each.source} for each in read_layers(store.path)]
     tiles = store.tiles(["lon", "lat", "size", "date"])
     lon, lat, dates = (list(pc.min_max(tiles[name]).as_py().values()) for name in ("lon", "lat", "date"))
     return {
@@ -131,12 +146,14 @@ def _describe_index(store: IndexStore) -> dict[str, Any]:
         if len(tiles)
         else None,
         "dates": [date.isoformat() for date in dates if date] or None,
-    }
+    } | ({"layers": layers} if layers else {})
 
 
 def _describe_model(model: StrPath) -> dict[str, Any]:
     card = ModelFolder.open(model).card
     architecture = {key: value for key, value in card.architecture.items() if key not in ("domain", "imagery")}
+    architecture |= {key: len(architecture[key]) for key in ("places", "sensors", "shapes") if key in architecture}
+    architecture |= {key: architecture[key]["mixer"] for key in ("block", "time_block") if architecture.get(key)}
     if "blocks" in architecture:
         architecture["blocks"] = " + ".join(block["mixer"] for block in architecture["blocks"])
     return {

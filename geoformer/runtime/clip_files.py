@@ -3,16 +3,14 @@
 import hashlib
 import json
 import logging
-import os
 import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from data_pipelines.errors import InputError
+from geoformer.runtime.hub import checksum, download, download_failed
 from geoformer.runtime.model_files import WEIGHTS, ModelFolder, find_model
-
-os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
 DEFAULT_ARCHITECTURE = "ViT-B-32-quickgelu"
 DEFAULT_MODEL = f"{DEFAULT_ARCHITECTURE}:openai"
@@ -64,8 +62,8 @@ def find_clip(name: str) -> ClipFiles:
     if architecture.replace("/", "-") in open_clip.list_models():
         return _from_architecture(architecture.replace("/", "-"), tag)
     if re.fullmatch(r"[\w-]+/[\w.-]+", repository := name.removeprefix("hf-hub:")) and not name.endswith(".pt"):
-        config = _download(repository, (_CONFIG,))
-        return _from_folder(f"hf-hub:{repository}", config.parent, _download(repository, _WEIGHTS))
+        config = download(repository, (_CONFIG,))
+        return _from_folder(f"hf-hub:{repository}", config.parent, download(repository, _WEIGHTS))
     raise InputError(f"{name}: not an OpenCLIP model name, a hub id, a checkpoint or a model folder")
 
 
@@ -94,7 +92,7 @@ def _from_architecture(architecture: str, tag: str) -> ClipFiles:
         if source.get("quick_gelu") and f"{architecture}-quickgelu" in open_clip.list_models():
             architecture += "-quickgelu"
         repository, _, file = source.get("hf_hub", "").rpartition("/")
-        weights = _download(repository, (file,) if file else _WEIGHTS) if repository else _download_url(source["url"])
+        weights = download(repository, (file,) if file else _WEIGHTS) if repository else _download_url(source["url"])
     elif (weights := Path(tag).expanduser().resolve()).is_file():
         tag = str(weights)
     else:
@@ -119,39 +117,14 @@ def _from_folder(name: str, folder: Path, weights: Path | None = None) -> ClipFi
     return ClipFiles(name, f"local-dir:{folder}", weights, fingerprint, config.get("preprocess_cfg", {}))
 
 
-def _download(repository: str, alternatives: tuple[str, ...]) -> Path:
-    """The first of the files that exists. A cached one is used without asking the hub."""
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
-
-    failures = []
-    for file in alternatives:
-        if isinstance(cached := try_to_load_from_cache(repository, file), str):
-            return Path(cached)
-    for file in alternatives:
-        try:
-            return Path(hf_hub_download(repository, file))
-        except Exception as error:  # the hub passes on whatever its HTTP client raises
-            failures.append(error)
-    raise _download_failed(repository, failures[0])
-
-
 def _download_url(url: str) -> Path:
     import open_clip
 
     try:
         return Path(open_clip.download_pretrained_from_url(url))
     except (OSError, RuntimeError) as error:
-        raise _download_failed(url, error) from error
-
-
-def _download_failed(source: str, error: Exception) -> InputError:
-    cause = str(error.__cause__ or error).strip().partition("\n")[0][:160]
-    return InputError(f"{source}: the model download failed ({cause}); check the network, or pass --model a local copy")
+        raise download_failed(url, error) from error
 
 
 def _fingerprint(weights: Path, config: dict[str, Any]) -> str:
-    # The hub's cache names each file by its SHA-256, which saves reading it.
-    if not re.fullmatch(r"[0-9a-f]{64}", checksum := weights.resolve().name):
-        with weights.open("rb") as file:
-            checksum = hashlib.file_digest(file, "sha256").hexdigest()
-    return checksum[:32] + ("-quickgelu" if config.get("quick_gelu") else "")
+    return checksum(weights) + ("-quickgelu" if config.get("quick_gelu") else "")

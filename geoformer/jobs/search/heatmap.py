@@ -1,6 +1,7 @@
 """Every tile's score as a raster."""
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -13,15 +14,19 @@ from rasterio.features import rasterize
 from data_pipelines.atomic import StrPath
 from data_pipelines.cog import write_cog
 from data_pipelines.errors import InputError
+from data_pipelines.geodesy import local_crs
 from data_pipelines.grid import Box, Grid, hull, overlap
 from data_pipelines.index_store import digest
 from geoformer.jobs.search.places import Search
+
+if TYPE_CHECKING:
+    from geoformer.jobs.search.fusion import FusedSearch
 
 _MOST_PIXELS = 2**31
 _WINDOW = 2048
 
 
-def write_heatmap(search: Search, path: StrPath, overwrite: bool) -> None:
+def write_heatmap(search: Search | FusedSearch, path: StrPath, overwrite: bool) -> None:
     """A pixel is the mean score of the tiles over it, on the grid of the best tile's mosaic.
 
     The grid is widened to take in other mosaics, and coarsened only if it would be too large to write.
@@ -32,7 +37,11 @@ def write_heatmap(search: Search, path: StrPath, overwrite: bool) -> None:
     tiles = pa.concat_tables(batches)
     scores, footprints = tiles["score"].to_numpy(), shapely.from_wkb(tiles["geometry"].to_numpy())
     best = tiles["scene"][int(scores.argmax())].as_py()
-    grid = Grid.from_json(search.store.scenes([digest(best)])[best].grid)
+    if record := search.store.scenes([digest(best)]).get(best):
+        grid = Grid.from_json(record.grid)
+    else:  # a square around POIs
+        side, middle = tiles["size"].to_numpy().min() / 8, shapely.get_coordinates(footprints[scores.argmax()])
+        grid = Grid(local_crs(*middle.T), Affine.scale(side, -side), 1, 1)
 
     # Tiles start no closer than this, so a finer raster would say nothing more.
     cell = 2 ** max(0, int(np.log2(tiles["size"].to_numpy().min() / grid.pixel_size / 8)))
@@ -40,7 +49,7 @@ def write_heatmap(search: Search, path: StrPath, overwrite: bool) -> None:
         bounds = shapely.bounds(grid.to_pixels(footprints)).round()
     factor = 1
     if np.isfinite(bounds).all():
-        grid = grid.cropped(hull(bounds if search.area else [*bounds, grid.box]))
+        grid = grid.cropped(hull(bounds if search.area or not record else [*bounds, grid.box]))
         while grid.width * grid.height > _MOST_PIXELS * factor**2:
             factor *= 2
     if factor > cell or not np.isfinite(bounds).all():

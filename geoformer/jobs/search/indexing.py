@@ -2,11 +2,12 @@
 
 import shutil
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from data_pipelines import figures
 from data_pipelines.area import Area, AreaLike
@@ -17,7 +18,11 @@ from data_pipelines.imagery.mosaic import Mosaic, group_mosaics
 from data_pipelines.imagery.opening import Sources, open_scenes
 from data_pipelines.imagery.reader import colour_of
 from data_pipelines.imagery.scene import ReadOptions
+from data_pipelines.index_layers import read_layers
 from data_pipelines.index_store import Header, IndexStore, SceneRecord, digest, is_index
+from data_pipelines.places.options import TableOptions, chinese_system
+from data_pipelines.places.records import Sources as TableSources
+from geoformer.jobs.search import layers
 from geoformer.jobs.search.plan import MosaicPlan
 from geoformer.jobs.search.tile_sizes import Tiling
 from geoformer.jobs.search.writer import IndexWriter
@@ -35,6 +40,7 @@ class IndexReport:
         scenes: indexed by this run.
         unchanged: scenes that were up to date.
         failures: one line for each input that could not be indexed.
+        pois, photos: in the whole index.
     """
 
     path: Path
@@ -44,15 +50,19 @@ class IndexReport:
     unchanged: int
     failures: tuple[str, ...]
     seconds: float
+    pois: int = 0
+    photos: int = 0
 
     def __fspath__(self) -> str:
         return str(self.path)
 
 
 def index(
-    scenes: Sources,
+    scenes: Sources | None,
     output: StrPath,
     *,
+    pois: TableSources | None = None,
+    photos: StrPath | Sequence[StrPath] | None = None,
     tile: float | Sequence[float] | None = None,
     overlap: float = 0.5,
     model: StrPath | None = None,
@@ -60,6 +70,9 @@ def index(
     sensor: str | None = None,
     crs: str | None = None,
     date: str | None = None,
+    columns: Mapping[str, str] | Sequence[str] | None = None,
+    encoding: str | None = None,
+    text_model: StrPath | None = None,
     area: AreaLike | None = None,
     device: str | None = None,
     precision: str | None = None,
@@ -71,11 +84,13 @@ def index(
 
     Args:
         scenes: files, folders, globs, archives, URLs or open rasterio datasets.
+        pois, photos: files of POIs, and geotagged photos, to search with or without scenes; see docs/places.md.
+        columns, encoding, text_model: how to read and to embed the POIs.
         tile: tile sides in ground metres; by default chosen from each scene's resolution.
         overlap: the share of a tile that the next one repeats.
         model: an OpenCLIP name, hub id, checkpoint or folder; by default the index's own, or OpenAI's ViT-B/32.
         bands, sensor, crs, date: what the files do not say themselves; see docs/imagery.md.
-        area: embed only tiles that touch it.
+        area: embed only tiles that touch it, and POIs and photos in it.
         device, precision: by default the fastest here.
         plot: a picture of the scenes as the model sees them.
         overwrite: start afresh. The old index stays until the new one is whole.
@@ -85,7 +100,7 @@ def index(
     """
     started, output = time.perf_counter(), Path(output)
     tiling = Tiling([] if tile is None else np.ravel(tile).astype(float).tolist(), float(overlap))
-    options = ReadOptions.of(bands, sensor, crs, date)
+    options = ReadOptions.of(bands, sensor, None if chinese_system(crs) and pois is not None else crs, date)
     region = None if area is None else Area.parse(area)
     if plot:
         check_output(plot, overwrite, figures.SUFFIXES)
@@ -94,7 +109,13 @@ def index(
     target = output.with_name(f"{output.name}.new") if overwrite and is_index(output) else output
     store = IndexStore.open(target) if is_index(target) else None
 
-    opened, failures = open_scenes(scenes, options)
+    points = layers.read_points(pois, photos, region, TableOptions.of(columns, crs=crs, encoding=encoding))
+    has_scenes = scenes is not None and not (isinstance(scenes, list | tuple) and not scenes)
+    if not (has_scenes or points):
+        raise InputError("there is nothing to index; give scenes, --pois or --photos")
+    if plot and not has_scenes:
+        raise InputError("--plot draws the scenes, and none is given")
+    opened, failures = open_scenes(scenes, options) if scenes is not None and has_scenes else ([], [])
     coloured = []
     for scene in opened:
         try:
@@ -102,9 +123,10 @@ def index(
             coloured.append(scene)
         except InputError as error:
             failures.append(error)
-    if not coloured:
+    if has_scenes and not coloured:
         raise InputError.last_of(failures)
     mosaics = group_mosaics(coloured)
+    layers.check_not_swapped(points, mosaics)
 
     # Only now, so that bad input is refused without waiting for torch.
     from geoformer.jobs.search import encoder
@@ -119,6 +141,9 @@ def index(
     else:
         files = encoder.model_of(store.path, store.header, str(model) if model else None)
 
+    def embed(pictures: Sequence[NDArray[np.uint8]]) -> NDArray[np.float32]:
+        return encoder.embed_pictures(files, pictures, *hardware)
+
     def plan(mosaic: Mosaic, known: dict[str, SceneRecord]) -> Iterator[MosaicPlan]:
         try:
             yield MosaicPlan(mosaic, tiling, options, region, [known[s.name] for s in mosaic.scenes if s.name in known])
@@ -131,24 +156,31 @@ def index(
         pending = [each for each in plans if not each.is_up_to_date]
         writer = IndexWriter(
             store,
-            embed=lambda pictures: encoder.embed_pictures(files, pictures, *hardware),
+            embed=embed,
             situate=lambda embeddings, places: encoder.situate(files, embeddings, places),
             replan=lambda mosaic: plan(mosaic, store.scenes([digest(scene.name) for scene in mosaic.scenes])),
         )
         try:
-            with progress_bar("Indexing", sum(each.count_tiles() for each in pending), progress) as advance:
+            size = min(tiling.sizes, default=layers.PLACE_METRES)
+            for each in points:
+                if each.kind == "pois":
+                    layers.add_pois(store, each, size, text_model)
+                else:
+                    failures += layers.add_photos(store, each, size, embed, progress)
+            total = sum(each.count_tiles() for each in pending)
+            with progress_bar("Indexing", total, progress and has_scenes) as advance:
                 writer.run(pending, advance)
             if store.needs_training:
                 encoder.unload()  # training takes about as much memory as the model does
             store.tidy()
         finally:
-            tiles = len(store)
-            if is_new and not tiles:
+            tiles, stored = len(store), read_layers(store.path)
+            if is_new and not (tiles or stored):
                 shutil.rmtree(target)
 
     failures += writer.failures
     unchanged = sum(len(each.names) for each in plans if each.is_up_to_date)
-    if not writer.indexed and not unchanged:
+    if not (writer.indexed or unchanged or (points and stored)):
         raise InputError.last_of(failures or [InputError("no scene lies in the area")])
     InputError.log(failures)
     if target != output:
@@ -156,8 +188,9 @@ def index(
     if plot:
         preview.plot_mosaics([each.source for each in plans if each.has_data or each.is_up_to_date], plot, overwrite)
     seconds = time.perf_counter() - started
+    counts = (sum(len(layer.rows) for layer in stored if layer.kind == kind) for kind in ("pois", "photos"))
     return IndexReport(
-        output, tiles, writer.embedded, len(writer.indexed), unchanged, tuple(map(str, failures)), seconds
+        output, tiles, writer.embedded, len(writer.indexed), unchanged, tuple(map(str, failures)), seconds, *counts
     )
 
 

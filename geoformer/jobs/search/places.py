@@ -38,7 +38,7 @@ class Search:
                 self.store.nearest(column, weights, candidates, [*COLUMNS, *self.query.columns], self._where)
                 for column, weights in self.query.directions()
             ]
-            places = _merged(self._scored(pa.concat_tables(found), COLUMNS), count)
+            places = merged(self._scored(pa.concat_tables(found), COLUMNS), count)
             if len(places) == count or len(found[0]) < candidates:
                 return places
             candidates *= 4
@@ -46,11 +46,11 @@ class Search:
 
     def exact(self, count: int) -> pa.Table:
         """`best`, by a scan of every tile."""
-        return _merged(self._gathered(0), count)
+        return merged(self._gathered(0), count)
 
     def matches(self) -> pa.Table:
         """Every place that matches, by an exact scan."""
-        return _merged(self._gathered(MATCH), None)
+        return merged(self._gathered(MATCH), None)
 
     def scan(self, columns: Sequence[str]) -> Iterator[pa.Table]:
         """Every tile's `columns` and `score`, in batches."""
@@ -74,7 +74,7 @@ class Search:
         return tiles.select(columns).append_column("score", pa.array(scores))
 
 
-def _merged(tiles: pa.Table, count: int | None) -> pa.Table:
+def merged(tiles: pa.Table, count: int | None) -> pa.Table:
     """Best first, leaving out each tile that overlaps a better one that was kept."""
     tiles = tiles.sort_by([("score", "descending"), ("lat", "descending"), ("lon", "ascending")])
     footprints = shapely.from_wkb(tiles["geometry"].to_numpy())

@@ -16,6 +16,7 @@ from data_pipelines.imagery.mosaic import Mosaic
 from data_pipelines.imagery.opening import open_scenes
 from data_pipelines.imagery.preview import draw_window, title_of
 from data_pipelines.imagery.scene import ReadOptions
+from data_pipelines.index_layers import read_layers
 from data_pipelines.index_store import IndexStore, SceneRecord, digest
 from geoformer.jobs.search.plan import stretch_of
 
@@ -31,6 +32,8 @@ _log = logging.getLogger(__name__)
 def plot_hits(store: IndexStore, hits: gpd.GeoDataFrame, title: str, path: StrPath, overwrite: bool) -> None:
     """Maps of the mosaics with the best hits, above thumbnails."""
     records = store.scenes()
+    if not hits["scene"].isin(records).all():
+        return _plot_points(store, hits, title, path, overwrite)
     by_id = {digest(name): record for name, record in records.items()}
     in_mosaic = defaultdict(list)
     for at, name in enumerate(hits["scene"]):
@@ -42,8 +45,7 @@ def plot_hits(store: IndexStore, hits: gpd.GeoDataFrame, title: str, path: StrPa
     map_height = 7.5 / max(1, len(mapped)) ** 0.55
 
     with saved_figure(path, (12, map_height + 2.6 * rows + 0.6), overwrite) as figure:
-        verdict = "" if hits["match"].any() else ": no match" + (", these come closest" if len(hits) else "")
-        figure.suptitle(textwrap.fill(title + verdict, 100), fontsize=15)
+        figure.suptitle(_with_verdict(title, hits), fontsize=15)
         if hits.empty:
             return
         maps, thumbnails = figure.subfigures(2, squeeze=False, height_ratios=[map_height, 2.6 * rows]).flat
@@ -56,9 +58,44 @@ def plot_hits(store: IndexStore, hits: gpd.GeoDataFrame, title: str, path: StrPa
             axes = thumbnails.add_subplot(rows, _ROW, at + 1, xticks=[], yticks=[])
             label = f"{hit.rank}. score {hit.score:.2f}, {hit.size:,.0f} m" + ("" if hit.match else ", no match")
             axes.set_title(label, fontsize=9, color="black" if hit.match else "0.45")
+            if "evidence" in hits:
+                axes.set_xlabel(textwrap.fill(hit.evidence, 42, max_lines=4), fontsize=7)
             if mosaic := _reopen(members):
                 box = hull([shapely.bounds(mosaic.grid.to_pixels(hit.geometry)).round()])
                 draw_window(axes, mosaic, box, 448, stretch_of(members[0]))
+
+
+def _with_verdict(title: str, hits: gpd.GeoDataFrame) -> str:
+    verdict = "" if hits["match"].any() else ": no match" + (", these come closest" if len(hits) else "")
+    return textwrap.fill(title + verdict, 100)
+
+
+def _plot_points(store: IndexStore, hits: gpd.GeoDataFrame, title: str, path: StrPath, overwrite: bool) -> None:
+    """For hits with no imagery: the POIs and photos around them, and the evidence."""
+    with saved_figure(path, (13, 8), overwrite) as figure:
+        figure.suptitle(_with_verdict(title, hits), fontsize=15)
+        axes, notes = figure.subplots(1, 2, width_ratios=[3, 2])
+        hits.boundary.plot(ax=axes, color=["crimson" if match else "0.4" for match in hits["match"]])
+        axes.margins(0.25)
+        axes.set(xlim=axes.get_xlim(), ylim=axes.get_ylim(), xlabel="", ylabel="")
+        axes.ticklabel_format(useOffset=False)
+        for layer in read_layers(store.path):
+            axes.plot(
+                layer.column("lon"),
+                layer.column("lat"),
+                ".",
+                color="0.6",
+                markersize=2,
+                zorder=0,
+                scalex=False,
+                scaley=False,
+            )
+        lines = []
+        for hit in hits.head(_MOST_THUMBNAILS).itertuples():
+            axes.annotate(str(hit.rank), (hit.lon, hit.lat), ha="center", va="center", color="crimson", weight="bold")
+            lines.append(textwrap.fill(f"{hit.rank}. ({hit.score:.2f}) {hit.evidence}", 70, max_lines=3))
+        notes.text(0, 1, "\n\n".join(lines), va="top", fontsize=9)
+        notes.set_axis_off()
 
 
 def _draw_map(axes: Axes, members: list[SceneRecord], hits: gpd.GeoDataFrame) -> None:

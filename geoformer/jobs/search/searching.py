@@ -3,6 +3,7 @@
 import datetime
 import logging
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import geopandas as gpd
 import numpy as np
@@ -15,12 +16,16 @@ from data_pipelines.atomic import StrPath, check_output
 from data_pipelines.dates import Period
 from data_pipelines.errors import InputError
 from data_pipelines.geodesy import WGS84
+from data_pipelines.index_layers import read_layers
 from data_pipelines.index_store import IndexStore
 from geoformer.jobs.search.heatmap import write_heatmap
 from geoformer.jobs.search.places import Search
 from geoformer.jobs.search.plot import plot_hits
 from geoformer.jobs.search.scoring import MATCH, Query
 from geoformer.jobs.search.terms import Example, as_examples, make_terms, sentence
+
+if TYPE_CHECKING:
+    from geoformer.jobs.search.fusion import FusedSearch
 
 _log = logging.getLogger(__name__)
 
@@ -36,6 +41,7 @@ def search(
     date: str | datetime.date | None = None,
     all: bool = False,
     model: StrPath | None = None,
+    text_model: StrPath | None = None,
     output: StrPath | None = None,
     heatmap: StrPath | None = None,
     plot: StrPath | None = None,
@@ -47,12 +53,13 @@ def search(
         like, unlike: sentences, pictures or (lon, lat) places to add to the query or take from it.
         area: a vector file, a geometry, or west, south, east and north. Hits are centred in it.
         date: a year, month or day, or `START..END`.
-        model: where the index's model is now, if it has moved. Another model is refused.
+        model, text_model: where the index's models are now, if they have moved. Other models are refused.
         output, heatmap, plot: files for the hits, for every tile's score, and for a picture.
 
     Returns:
         `rank, score, match, lon, lat, scene, date, size` and the footprint, in WGS 84. Some place always comes
-        closest, so check `match`: if no row has it, the index holds nothing that fits.
+        closest, so check `match`: if no row has it, the index holds nothing that fits. An index with POIs or photos
+        adds `evidence`.
     """
     if k < 1:
         raise InputError(f"-k must be 1 or more, not {k}")
@@ -71,7 +78,14 @@ def search(
         )
 
     name = str(model) if model else None
-    run = Search(store, Query(make_terms(store, wanted, name), make_terms(store, unwanted, name)), region, period)
+    run: Search | FusedSearch
+    if layers := read_layers(store.path):
+        from geoformer.jobs.search import fusion, witnesses  # slow to import
+
+        points = witnesses.Witnesses(store, layers, name, text_model)
+        run = fusion.FusedSearch(store, fusion.make_wishes(points, wanted, unwanted), points, region, period)
+    else:
+        run = Search(store, Query(make_terms(store, wanted, name), make_terms(store, unwanted, name)), region, period)
     places = run.matches() if all else run.best(k)
     if not len(places) and period and not store.count("date IS NOT NULL"):
         raise InputError(f"{store.path}: none of its scenes has a date; give them one with `geoformer index --date`")
@@ -97,6 +111,8 @@ def _as_hits(places: pa.Table) -> gpd.GeoDataFrame:
         "date": places["date"].cast(pa.string()).to_pandas(),
         "size": places["size"].to_numpy().astype(float).round(1),
     }
+    if "evidence" in places.column_names:
+        columns["evidence"] = places["evidence"].to_pandas()
     return gpd.GeoDataFrame(columns, geometry=shapely.from_wkb(places["geometry"].to_numpy()), crs=WGS84)
 
 

@@ -1,10 +1,9 @@
-"""The `predict` verb."""
+"""The `predict` verb for imagery."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import geopandas as gpd
 import numpy as np
@@ -31,38 +30,12 @@ from geoformer.jobs.vision.tiles import TileModel, tiles_table
 from geoformer.jobs.vision.walking import Walk
 from geoformer.runtime.hardware import choose_device
 from geoformer.runtime.model_files import ModelFolder
+from geoformer.runtime.prediction import Prediction
 
 if TYPE_CHECKING:
     import torch
 
 _VERBS = {"alignment": "index", "grounding": "locate", "pretraining": "train --from", "weather": "forecast"}
-
-
-@dataclass(frozen=True)
-class Prediction:
-    """What was written to `path`.
-
-    Attributes:
-        shares: of each class among the pixels or tiles, for a model that gives one class.
-        table: the tiles or polygons, if they were written.
-        failures: a line for each input that was left out.
-    """
-
-    path: Path
-    shares: dict[str, float]
-    table: gpd.GeoDataFrame | None
-    failures: tuple[str, ...]
-
-    def __fspath__(self) -> str:
-        return str(self.path)
-
-    def summary(self) -> dict[str, Any]:
-        rows = None if self.table is None else len(self.table)
-        return {"path": str(self.path), "rows": rows, "shares": self.shares, "failures": self.failures}
-
-    def __str__(self) -> str:
-        what = "written" if self.table is None else f"{len(self.table):,} row{'s' * (len(self.table) != 1)}"
-        return "\n".join([f"{self.path}: {what}", *(f"{share:>7.1%}  {name}" for name, share in self.shares.items())])
 
 
 def predict(

@@ -1,0 +1,1 @@
+"""POIs, tracks, regions and flows."""

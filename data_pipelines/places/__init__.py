@@ -1,0 +1,1 @@
+"""POIs, tracks, check-ins, sensor readings and street photos, and the units that they are counted into."""

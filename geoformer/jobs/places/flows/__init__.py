@@ -1,0 +1,1 @@
+"""Forecasts of speeds or counts at sensors and in regions."""

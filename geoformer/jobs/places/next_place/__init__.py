@@ -1,0 +1,1 @@
+"""Where someone goes next, and which trips are alike."""

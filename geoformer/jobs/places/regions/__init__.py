@@ -1,0 +1,1 @@
+"""Embeddings of areas from what is in them, learnt without labels."""

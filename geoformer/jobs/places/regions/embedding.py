@@ -1,0 +1,113 @@
+"""From units and their contents to embeddings."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from scipy import sparse
+from sklearn.decomposition import PCA, TruncatedSVD
+
+from data_pipelines.errors import InputError
+from data_pipelines.places.units import Units
+from geoformer.jobs.places.regions.contents import Contents
+from geoformer.jobs.places.regions.examples import RegionExamples
+from geoformer.jobs.places.regions.model import RegionConfig, Regions
+from geoformer.jobs.places.regions.sources import neighbourhoods
+from geoformer.runtime.configs import Overrides, RawConfig, checked
+from geoformer.runtime.tasks import Schedule
+from geoformer.tokenizers.ground import Frame
+from geoformer.tokens import Kind
+
+type Matrix = NDArray[np.float32]
+
+DIMENSIONS = 128
+_NEIGHBOURS_SHARE = 0.5
+_SPREAD = 1.2  # a unit's usual distance from the mean, which suits a ridge penalty of 1
+_SCHEDULE = {"epochs": 6, "steps": 100, "batch_size": 32, "learning_rate": 3e-3}
+
+
+@dataclass(frozen=True)
+class RegionSettings:
+    model: RegionConfig = field(default_factory=RegionConfig)
+    training: Schedule = field(default_factory=Schedule)
+
+    @classmethod
+    def of(cls, overrides: Overrides) -> RegionSettings:
+        return checked(cls, RawConfig.read({"training": _SCHEDULE}, overrides).fields, "the settings")
+
+
+@dataclass(frozen=True)
+class Embedded:
+    """`characters` say what kind of place each unit is, and `vectors` how much of everything it has too."""
+
+    characters: Matrix
+    vectors: Matrix
+    counts: Matrix
+    loss: float
+
+
+def embed_units(
+    units: Units,
+    contents: list[Contents],
+    settings: RegionSettings,
+    checkpoint: Path,
+    device: torch.device,
+    progress: bool,
+) -> Embedded:
+    """With the weights of the epoch that fills in hidden contents best."""
+    from geoformer.runtime.fitting import DivergedError, Fit  # slow to import
+
+    if not contents or len(units) < 3:
+        raise InputError("there must be three units or more, with something in them; choose smaller units")
+    near = neighbourhoods(units)
+    torch.manual_seed(settings.training.seed)
+    examples, frame = (
+        RegionExamples(units, [*contents, near], settings.model.tokens),
+        Frame.around(torch.tensor(units.middles)),
+    )
+    try:
+        network = Regions(settings.model, [each.vocabulary() for each in examples.contents], frame)
+    except (ValueError, RuntimeError) as error:
+        raise InputError(f"model: {error}") from None
+    fit = Fit(network, examples, settings.training, checkpoint, progress)
+    try:
+        fit.run(device)
+    except DivergedError:
+        raise InputError("training diverged; lower training.learning_rate") from None
+    network.load_state_dict(fit.best)
+    network.requires_grad_(False).eval().to(device)
+    batches = ({name: values.to(device) for name, values in batch.items()} for batch in examples.whole())
+    characters = _even(torch.cat([network(batch) for batch in batches]).cpu().numpy())
+
+    loss = min(means["val_loss"] for means in fit.history)
+
+    # The network works in shares and logarithms, but what a linear model should predict grows with amounts.
+    counted = [each for each in contents if each.kind != Kind.PATCH]
+    counts = [_even(_reduced(amounts)) for each in counted for amounts in (each.amounts, each.amounts.sqrt())]
+    scaled = [
+        _even(np.c_[characters, np.ones(len(units))] * size[:, None])
+        for size in (examples.areas, *(each.totals for each in counted))
+    ]
+    own, weights = [characters, *scaled, *counts], near.amounts / near.totals[:, None]
+    parts = np.hstack([*own, *(_NEIGHBOURS_SHARE * _even(weights @ each) for each in own)])
+    vectors = PCA(min(DIMENSIONS, *parts.shape), random_state=0).fit_transform(parts)
+    plain = np.hstack([_even(examples.areas[:, None]), *counts])
+    return Embedded(characters, _SPREAD * _even(vectors), _SPREAD * _even(plain), loss)
+
+
+def _even(values: NDArray) -> Matrix:
+    """Centred, and with a mean square distance of 1 from the centre, unless all rows are alike."""
+    centred = values - values.mean(axis=0)
+    spread = np.sqrt(np.square(centred).sum(axis=1).mean())
+    return (centred / spread if spread > 1e-3 * np.abs(values).max() else 0 * centred).astype(np.float32)
+
+
+def _reduced(amounts: sparse.csr_array) -> Matrix:
+    """Rare things count for more than their numbers, and very many columns become their main directions."""
+    variance = amounts.power(2).mean(axis=0) - amounts.mean(axis=0) ** 2
+    weighted = amounts * (variance.clip(0) + 1e-9 * amounts.max() ** 2) ** -0.375
+    if min(amounts.shape) <= 2 * DIMENSIONS:
+        return weighted.toarray()
+    return TruncatedSVD(DIMENSIONS, random_state=0).fit_transform(weighted.tocsr())

@@ -1,0 +1,60 @@
+"""Finding and running the model that embeds POIs' names and categories."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from safetensors.torch import load_file
+from tokenizers import Tokenizer
+from torch import Tensor
+
+from data_pipelines.atomic import StrPath
+from data_pipelines.errors import InputError
+from geoformer.runtime.hub import checksum, download
+from geoformer.tokenizers.words import Words
+
+DEFAULT_WORDS = "minishlab/potion-multilingual-128M"
+_FILES = ("tokenizer.json", "model.safetensors")
+_MOST_CHARACTERS = 200
+
+
+@dataclass(frozen=True)
+class WordModel:
+    """`name` finds it again, and `fingerprint` is equal for equal weights."""
+
+    name: str
+    fingerprint: str
+    words: Words
+
+    def embed(self, texts: pd.Series) -> tuple[NDArray[np.intp], Tensor]:
+        """The row of each text among the vectors of the different ones. Case and punctuation do not matter."""
+        rows, different = pd.factorize(texts)
+        plain = different.astype(str).str[:_MOST_CHARACTERS].str.lower().str.replace(r"[\s_;,|/]+", " ", regex=True)
+        return rows, self.words(plain.str.strip().tolist())
+
+
+def load_words(model: StrPath | None = None) -> WordModel:
+    """A Model2Vec model, from a folder or a hub id."""
+    name = str(model or DEFAULT_WORDS)
+    if Path(name).is_dir():
+        name = str(Path(name).resolve())
+        splitter, weights = (Path(name, file) for file in _FILES)
+    else:
+        splitter, weights = (download(name, (file,), "--text-model") for file in _FILES)
+    if not (splitter.is_file() and weights.is_file()):
+        raise InputError(f"{name}: a text model's folder needs {' and '.join(_FILES)}")
+    return _load(name, splitter, weights, weights.stat().st_mtime_ns)
+
+
+@lru_cache(maxsize=1)
+def _load(name: str, splitter: Path, weights: Path, version: int) -> WordModel:
+    try:
+        tokenizer = Tokenizer.from_file(str(splitter))
+        (table,) = load_file(weights).values()
+    except Exception as error:  # the tokenizers library raises nothing more specific
+        raise InputError(f"{name}: not a Model2Vec model with one table of embeddings ({error})") from None
+    tokenizer.no_padding()
+    return WordModel(name, checksum(weights), Words(tokenizer, table))
