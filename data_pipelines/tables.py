@@ -58,7 +58,8 @@ class Table:
     def texts(self, name: str) -> pd.Series:
         """A column as text. Whole numbers have no decimals, so that ids match between formats."""
         cells = self.column(name)
-        return (cells.convert_dtypes() if cells.dtype.kind == "f" else cells).astype(str).fillna("").str.strip()
+        texts = (cells.convert_dtypes() if cells.dtype.kind == "f" else cells).astype(str).fillna("").str.strip()
+        return texts.str.replace(r"^(\d+)\.0$", r"\1", regex=True) if texts.str.endswith(".0").any() else texts
 
     def numbers(self, name: str, may_be_grouped: bool = True, gaps: Sequence[str] = ("",)) -> pd.Series:
         """A column with decimal points or commas, and perhaps grouped thousands. Cells among `gaps` give NaN."""
@@ -81,6 +82,15 @@ class Table:
             cells = some_of(f"{text!r} in line {line}" for line, text in bad.items())
             raise InputError(f"{self.name}: {name} must hold numbers, not {cells}")
         return values
+
+    def numeric_keys(self, others: Collection[str]) -> list[str]:
+        """The columns but `others` and those of words, such as names or notes."""
+
+        def is_words(key: str) -> bool:
+            top = self.rows[key].head(100).astype(str).dropna()
+            return len(filled := top[~top.isin(GAPS)]) > 0 and not filled.str.fullmatch(r"[-+\d.,\s'eE]+").any()
+
+        return [key for key in self.rows if key not in others and not is_words(key)]
 
     def matrix(self, keys: Sequence[str]) -> NDArray[np.float64]:
         """`numbers` [rows, keys] of columns that share one decimal mark."""

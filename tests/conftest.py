@@ -12,6 +12,7 @@ from safetensors.torch import save_file
 
 import geoformer
 from geoformer.cli.main import main
+from tests.places import write_word_model
 from tests.rasters import SAMPLES
 
 settings.register_profile("seeded", derandomize=True, max_examples=50, deadline=None, database=None)
@@ -49,6 +50,11 @@ def make_model(tmp_path_factory):
 @pytest.fixture(scope="session")
 def tiny_model(make_model):
     return make_model(0)
+
+
+@pytest.fixture(scope="session")
+def tiny_words(tmp_path_factory):
+    return write_word_model(tmp_path_factory.mktemp("words"))
 
 
 @pytest.fixture(scope="session")

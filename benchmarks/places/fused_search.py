@@ -26,17 +26,18 @@ KINDS = {
     "cafe": "cafe",
     "food": "restaurant fast_food",
     "drink": "bar pub",
-    "park": "park playground",
+    "worship": "place_of_worship",
     "school": "school",
     "bikes": "bicycle_rental",
-    "hotel": "hotel hostel",
+    "racks": "bicycle_parking",
     "money": "bank atm",
     "pharmacy": "pharmacy",
-    "groceries": "supermarket convenience",
-    "art": "museum artwork",
     "theatre": "theatre cinema",
-    "clothes": "clothes",
+    "seat": "bench",
+    "toilets": "toilets",
     "ferry": "ferry_terminal",
+    "fuel": "fuel",
+    "embassy": "embassy",
 }
 QUERIES = {
     "val": {
@@ -44,27 +45,27 @@ QUERIES = {
         "restaurants by the river": "food water",
         "bicycle rental near the sea": "bikes water",
         "a bank by the water": "money water",
-        "a hotel with a bar": "hotel drink",
-        "a playground near a school": "park school",
+        "benches by the river": "seat water",
+        "a church near a school": "worship school",
+        "a cinema with a bar": "theatre drink",
         "somewhere to buy medicine": "pharmacy",
-        "coffee and clothing stores": "cafe clothes",
-        "a park": "park",
+        "a petrol station": "fuel",
         "学校": "school",
     },
     "test": {
-        "a park with cafes near the water": "park cafe water",
         "cafes near the water": "cafe water",
         "pubs by the river": "drink water",
-        "a hotel near the sea": "hotel water",
-        "a playground by the water": "park water",
-        "a supermarket near the river": "groceries water",
+        "somewhere to eat near the sea": "food water",
+        "bike racks by the river": "racks water",
+        "toilets near the water": "toilets water",
+        "a church near the river": "worship water",
         "a theatre with restaurants nearby": "theatre food",
         "a pharmacy next to a bank": "pharmacy money",
-        "bike hire near a museum": "bikes art",
-        "somewhere to eat": "food",
-        "grocery stores": "groceries",
+        "coffee and bike hire": "cafe bikes",
+        "somewhere to sit": "seat",
+        "consulates": "embassy",
         "a boat terminal": "ferry",
-        "酒店": "hotel",
+        "银行": "money",
         "咖啡馆": "cafe",
     },
 }
@@ -97,7 +98,7 @@ def main() -> None:
             found["keywords"] = shapely.from_wkb(best["geometry"][best["score"] > 0].to_numpy())
             row = {name: _is_right(hits, kinds, held_out, land).sum() / HITS for name, hits in found.items()}
             rows.append({"query": query, **row, "random": _is_right(footprints, kinds, held_out, land).mean()})
-    show([*rows, {"query": "mean", **pd.DataFrame(rows).mean(numeric_only=True)}])
+    show("Precision@10", [*rows, {"query": "mean", **pd.DataFrame(rows).mean(numeric_only=True)}])
 
 
 def _city(scene: Path, land: shapely.Geometry) -> gpd.GeoSeries:

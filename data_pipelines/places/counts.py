@@ -17,8 +17,8 @@ def read_counts(source: Source, units: Units, options: TableOptions) -> pd.DataF
     """A row for each unit, of zeros if the table lacks it, and the table's columns of amounts."""
     records = _open(source, units, options, ("unit",))
     table, ids = records.table, records.texts("unit")
-    if not (keys := [key for key in table.rows if key not in (records.key("unit"), "geometry")]):
-        raise InputError(f"{table.name}: has no columns beside the units' ids")
+    if not (keys := sorted(table.numeric_keys([records.key("unit"), "geometry"]))):
+        raise InputError(f"{table.name}: has no columns of numbers beside the units' ids")
     amounts = _amounts(table.matrix(keys), table.name)
     rows = pd.DataFrame(amounts, _numbers(ids, units, table.name), [table.titles.get(key, key) for key in keys])
     return rows.groupby(level=0).sum().reindex(range(len(units)), fill_value=0).set_axis(units.ids)

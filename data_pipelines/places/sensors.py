@@ -78,7 +78,7 @@ def _read(source: Source, options: TableOptions, drops: Drops) -> pd.DataFrame:
             raise InputError(f"{table.name}: its sensors report at too many different moments; round the times")
         wide = rows.groupby(["time", "sensor"])["value"].mean().unstack()
         return wide[rows["sensor"].unique()].rename_axis(columns=None)
-    if not (keys := [key for key in table.rows if key not in (records.key("time"), "date")]):
+    if not (keys := table.numeric_keys([records.key("time"), "date"])):
         raise InputError(f"{table.name}: needs a column for each sensor beside the time")
     rows = pd.DataFrame(table.matrix(keys), pd.Index(times, name="time"), [table.titles.get(key, key) for key in keys])
     return drops.without(rows, times.isna(), "rows with no time")

@@ -2,6 +2,7 @@
 
 import argparse
 import re
+import sys
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
@@ -10,6 +11,7 @@ _DEVICE = "cpu or cuda[:N] (default: a GPU if there is one)"
 _CRS = "for files that have none, as in EPSG:32632; for places, also GCJ-02 or BD-09"
 _POIS = "CSV, Excel, GeoJSON, GeoPackage, Shapefile, GeoParquet or OSM PBF"
 _TEXT_MODEL = "a Model2Vec hub id or folder, to embed POIs"
+_SETTING = r"(model|training)\.[\w.]+="
 _TABLE = ".geojson, .gpkg, .parquet or .csv"
 
 
@@ -27,7 +29,11 @@ class _Parser(argparse.ArgumentParser):
 def parse_arguments(words: Sequence[str] | None) -> dict[str, Any]:
     """The verb and its arguments. Overrides may stand anywhere, as KEY=VALUE, --KEY=VALUE or --KEY VALUE."""
     parser = build_parser()
-    arguments, rest = parser.parse_known_args(words)
+    words = list(sys.argv[1:] if words is None else words)
+    # After an option that takes many files, these would be taken for more.
+    settings = [word for word in words if words[0] in ("regions", "stability") and re.match(_SETTING, word)]
+    arguments, rest = parser.parse_known_args([word for word in words if word not in settings])
+    rest += settings
     if rest and "overrides" not in arguments:
         parser.error(f"unrecognized arguments: {' '.join(rest)}")
     while rest:

@@ -20,7 +20,7 @@ def write_embeddings(table: gpd.GeoDataFrame, path: StrPath, overwrite: bool) ->
     """Formats that hold no lists get a column for each dimension."""
     if Path(path).suffix.lower() not in vectors.PARQUET_SUFFIXES:
         spread = pd.DataFrame(np.stack(table["embedding"]), table.index).add_prefix("embedding_")
-        table = table.drop(columns="embedding").join(spread, lsuffix="_input")
+        table = table.drop(columns="embedding").join(spread, suffixes=("_input", ""))
     vectors.write_features(table, path, overwrite)
 
 
@@ -58,9 +58,11 @@ def similar(
     if plot:
         with figures.saved_figure(plot, (10, 10), overwrite) as figure:
             axes = figure.add_subplot(title=f"Most like {table.iat[at, 0]} (red)")
-            draw_layer(axes, table, color="0.85")
             draw_layer(axes, found, column="distance", cmap="winter", legend=True)
             draw_layer(axes, table.iloc[[at]], color="crimson")
+            axes.margins(0.5)
+            axes.set(xlim=axes.get_xlim(), ylim=axes.get_ylim())
+            draw_layer(axes, table, color="0.85", zorder=0)
     if output:
         vectors.write_features(found, output, overwrite)
     return found

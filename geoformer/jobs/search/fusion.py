@@ -36,6 +36,7 @@ _REACH = 0.6  # of a place's side, from its middle; a witness counts for less th
 _HALF_SURE = 0.25  # the weight of witnesses at which a wish is as likely met as not
 _TRUST_IN_PIXELS = (0.1, 0.6)  # for a wish that witnesses know too, by how visible it is
 _FLOOR, _MOST_CHARACTERS = 1e-3, 400
+_LEAST_SPREAD = 1.5  # of a wish's log-odds over the tiles
 _LEAST_EVIDENCE = 0.1
 
 
@@ -46,7 +47,7 @@ def make_wishes(witnesses: Witnesses, wanted: Sequence[Any], unwanted: Sequence[
         if not isinstance(example, str):
             if not len(store):
                 raise InputError(f"{store.path}: holds no imagery, so its examples must be sentences")
-            wishes.append(Wish(None, is_wanted, *make_terms(store, [example], witnesses.model)))
+            wishes.append(Wish("", is_wanted, *make_terms(store, [example], witnesses.model)))
             continue
         if len(example) > _MOST_CHARACTERS:
             raise InputError(f"the query {example[:30]!r}... is too long; keep it under about 50 words")
@@ -55,8 +56,8 @@ def make_wishes(witnesses: Witnesses, wanted: Sequence[Any], unwanted: Sequence[
         if (len(store) and not is_known) or (len(parts) > 1 and witnesses.is_a_name(example)):
             parts = [Wish(example)]
         for part in parts:
-            term = make_terms(store, [part.words], witnesses.model)[0] if len(store) else None
-            wishes.append(Wish(part.words, part.is_wanted == is_wanted, term))
+            term = make_terms(store, [part.phrase], witnesses.model)[0] if len(store) else None
+            wishes.append(Wish(part.phrase, part.is_wanted == is_wanted, term))
     return wishes
 
 
@@ -113,9 +114,16 @@ class FusedSearch:
         parts = [pd.DataFrame(columns=[*COLUMNS, *range(len(self.wishes))])]
         for batch in self.store.stream([*COLUMNS, *vectors], where):
             values = {column: matrix(batch[column]) for column in vectors}
-            chances = pd.DataFrame({number: expit(term.log_odds(values)) for number, term in terms.items()})
-            parts.append(pd.concat([batch.select(COLUMNS).to_pandas(), chances], axis="columns"))
-        return pd.concat(parts[1:] or parts, ignore_index=True)
+            log_odds = pd.DataFrame({number: term.log_odds(values) for number, term in terms.items()})
+            parts.append(pd.concat([batch.select(COLUMNS).to_pandas(), log_odds], axis="columns"))
+        tiles = pd.concat(parts[1:] or parts, ignore_index=True)
+        for number in terms if len(tiles) else ():
+            # In coarse imagery all tiles score nearly alike, yet in a telling order. The best keep their scores.
+            top, spread = tiles[number].quantile(0.97), tiles[number].std(ddof=0)
+            tiles[number] = expit(
+                tiles[number] + (tiles[number] - top).clip(upper=0) * max(_LEAST_SPREAD / (spread + 1e-3) - 1, 0)
+            )
+        return tiles
 
     def _squares(self, tiles: pd.DataFrame) -> pd.DataFrame:
         """They overlap by half. POIs and photos have no date, so a search within a period has none."""

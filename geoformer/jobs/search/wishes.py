@@ -13,11 +13,16 @@ _VAGUE = ("place", "places", "area", "areas", "spot", "neighbourhood", "neighbor
 
 @dataclass(frozen=True)
 class Wish:
-    """One thing to have or to avoid: `words` for POIs and photos, a `term` for tiles, or both."""
+    """One thing to have or to avoid: a `phrase`, which is empty for a picture, and its `term` for tiles."""
 
-    words: str | None
+    phrase: str
     is_wanted: bool = True
     term: Term | None = None
+
+    @property
+    def words(self) -> str:
+        """Without "a" or "the", which help CLIP and hinder the text model."""
+        return re.sub(_FILLER, "", self.phrase.lower())
 
 
 def wishes_of(sentence: str) -> list[Wish]:
@@ -26,6 +31,8 @@ def wishes_of(sentence: str) -> list[Wish]:
     for at, part in enumerate(re.split(f"({_AGAINST}|{_BETWEEN})", sentence.lower())):
         if at % 2:  # "no a and b" keeps its "no"
             is_wanted = not re.fullmatch(_AGAINST, part) and (is_wanted or part not in ("and", ","))
-        elif any(map(str.isalnum, words := re.sub(_FILLER, "", part.strip(" .?!")))) and words not in _VAGUE:
-            wishes += [Wish(each, is_wanted) for each in (words.split(" or ") if not is_wanted else [words])]
-    return wishes if any(wish.is_wanted for wish in wishes) else [Wish(sentence.lower())]
+        else:
+            phrases = [part] if is_wanted else part.split(" or ")
+            wishes += [Wish(phrase.strip(" .?!"), is_wanted) for phrase in phrases]
+    wishes = [wish for wish in wishes if any(map(str.isalnum, wish.words)) and wish.words not in _VAGUE]
+    return wishes if any(wish.is_wanted for wish in wishes) else [Wish(sentence)]

@@ -19,7 +19,8 @@ from geoformer.runtime.words import WordModel, load_words
 # Cosines at which a match is as likely as not, and how quickly that changes.
 _CATEGORY, _NAME, _PHOTO = (0.45, 0.05), (0.55, 0.05), (0.0, 0.006)
 _BEHIND_THE_BEST = (0.15, 0.03)
-_NAME_BESIDE_CATEGORY = 0.15  # Park Avenue Deli is no park
+_SAME_THING = 0.8  # a category this near is what is meant, and then Park Avenue Deli is no park
+_DOUBT = 0.15
 _LEAST_STRENGTH = 0.03
 _PHOTO_TEMPLATES = ("a photo of {}.",)
 _STREET = ("a street", "a town", "a building", "the countryside", "a room")  # a wish must fit a photo better
@@ -86,10 +87,10 @@ class Witnesses:
         near = np.concatenate([part.astype(np.float32) @ wanted for part in parts])
         by_name = np.maximum(_above(near, *_NAME), _holds(layer.rows["name"], words))
         own = categories.indices.to_numpy()
-        trust = np.where(
-            (kinds == "").to_numpy()[own], 1, 1 - (1 - _NAME_BESIDE_CATEGORY) * _above(cosines.max(), 0.75, 0.03)
-        )
-        return np.maximum(by_kind[own], by_name * trust).astype(np.float32)
+        by_name *= np.where((kinds == "").to_numpy()[own] | (cosines.max() < _SAME_THING), 1, _DOUBT)
+        # Where pixels can tell, drinking water is no water, and the River Cafe no river.
+        doubt = 1 - (1 - _DOUBT) * self.visibility(words) * bool(len(self.store))
+        return np.maximum(np.where(cosines < _SAME_THING, doubt * by_kind, by_kind)[own], doubt * by_name)
 
     def _photos(self, layer: Layer, words: str) -> NDArray[np.float32]:
         from geoformer.jobs.search import encoder

@@ -2,10 +2,12 @@ import inspect
 import json
 import subprocess
 import sys
+from importlib import import_module
 
 import pytest
 
 import geoformer
+from geoformer import api
 from geoformer.cli.parser import build_parser
 from geoformer.jobs.roads.scoring import score_roads
 from geoformer.jobs.weather.scoring import score_forecast
@@ -17,7 +19,10 @@ COMMANDS = build_parser()._subparsers._group_actions[0].choices
 @pytest.mark.parametrize("verb", COMMANDS)
 def test_every_option_is_an_argument_of_the_python_verb(verb):
     options = {action.dest for action in COMMANDS[verb]._actions} - {"help", "json"}
-    functions = [score_roads, score_forecast] if verb == "score" else [getattr(geoformer, verb)]
+    predictors = [
+        import_module(name).predict for name in (*api._PREDICTORS.values(), "geoformer.jobs.vision.predicting")
+    ]
+    functions = {"score": [score_roads, score_forecast], "predict": predictors}.get(verb, [getattr(geoformer, verb)])
     assert options - {"kind"} <= {name for function in functions for name in inspect.signature(function).parameters}
 
 

@@ -30,37 +30,35 @@ def evaluate(folder: ModelFolder, data: FlowData, split: str, figure: Any) -> Sc
     with in_config_words():
         readings = readings_for(config, data.tracks or data.readings, data)
     readings = readings.iloc[data.span(split, len(readings), config)]
-    series, sums, counts, last_leads = Series.of(readings, network.usual.numpy()), torch.zeros(()), torch.zeros(()), []
+    leads = sorted({max(config.future // parts, 1) for parts in (4, 2, 1)})
+    # Shorter leads fit more windows, so the series is run on with missing readings.
+    padded = readings.reindex(
+        pd.date_range(readings.index[0], periods=len(readings) + config.future - 1, freq=readings.index.freq)
+    )
     network.to(device)
-    for batch in windows(series, config):
+    parts, forecasts = [], []
+    for batch in windows(Series.of(padded, network.usual.cpu().numpy()), config):
         before, usual = batch["usual"].split([config.past, config.future], dim=2)
         found = network({name: values.to(device) for name, values in batch.items()}).cpu()
         persistence = carried_forward(batch["past"], before)[..., -1:].expand_as(found)
-        errors = (torch.stack([found, persistence, usual]) - batch["future"]).double()
-        sums = sums + torch.stack([errors.square(), errors.abs()]).nansum(dim=(2, 3))
-        counts = counts + batch["future"].isfinite().sum(dim=(0, 1))
-        last_leads.append(found[..., -1].numpy())
-    if not counts.all():
-        raise InputError(f"the {split} split has no readings to score")
-    squares, sizes = sums.cumsum(2) / counts.cumsum(0)
-    minutes = np.arange(1, config.future + 1) * config.step_seconds / 60
+        errors = (torch.stack([found, persistence, usual], dim=1) - batch["future"][:, None]).double()
+        parts.append(torch.stack([errors.square(), errors.abs(), errors.isfinite()], dim=1).nansum(dim=3))
+        forecasts.append(found[..., -1].numpy())
+    sums, minutes = torch.cat(parts), np.arange(1, config.future + 1) * config.step_seconds / 60
+    scores: Scores = {method: {} for method in _METHODS}
+    for lead in leads:
+        squares, sizes, counts = sums[: len(sums) + 1 - lead, ..., :lead].sum(dim=(0, 3))
+        if not counts.all():
+            raise InputError(f"the {split} split has no readings to score")
+        for method, rmse, mae in zip(
+            _METHODS, (squares / counts).sqrt().tolist(), (sizes / counts).tolist(), strict=True
+        ):
+            scores[method] |= {f"rmse {minutes[lead - 1]:g} min": rmse, f"mae {minutes[lead - 1]:g} min": mae}
     if figure:
-        _draw(
-            figure,
-            minutes,
-            (sums[0] / counts).sqrt().numpy(),
-            readings.iloc[config.past + config.future - 1 :],
-            np.concatenate(last_leads),
-        )
-    leads = sorted({max(config.future // parts - 1, 0) for parts in (4, 2, 1)})
-    return {
-        method: {
-            f"{name} {minutes[lead]:g} min": values[at, lead].item()
-            for name, values in (("rmse", squares.sqrt()), ("mae", sizes))
-            for lead in leads
-        }
-        for at, method in enumerate(_METHODS)
-    }
+        squares, _, counts = sums.sum(dim=0)
+        truth = readings.iloc[config.past + config.future - 1 :]
+        _draw(figure, minutes, (squares / counts).sqrt().numpy(), truth, np.concatenate(forecasts)[: len(truth)])
+    return scores
 
 
 def _draw(figure: Any, minutes: np.ndarray, errors: np.ndarray, truth: pd.DataFrame, found: np.ndarray) -> None:

@@ -31,7 +31,7 @@ def evaluate(folder: ModelFolder, data: NextPlaceData, split: str, figure: Any) 
     visits = data.visits()
     histories, ids = histories_of(visits, pd.Index(config.places, str))
     if not len(asked := questions(visits, split, only_last=True)):
-        raise InputError(f"the {split} split has no trip of two visits")
+        raise InputError(f"the {split} split has no trip of three visits")
     answers, ranks = histories.places[asked + 1], {}
     for name, when in (
         ("model", np.full(len(asked), np.nan)),

@@ -151,7 +151,7 @@ def _clues(batch: dict[str, Tensor], metres: Tensor) -> Tensor:
     rows = torch.arange(len(asked), device=asked.device)[:, None], asked
     order, now = torch.arange(places.shape[1], device=asked.device), seconds[rows]
     same = places[:, :, None] == places[:, None]
-    follows = F.pad(same[rows], (1, -1))
+    follows = F.pad(same[rows], (1, 0))[..., :-1]
     latest = (same * order[:, None]).cummax(dim=1).values[rows]
     clock = (seconds - seconds[:, :1]).float()
 
@@ -163,7 +163,7 @@ def _clues(batch: dict[str, Tensor], metres: Tensor) -> Tensor:
     clues = [
         same[rows],
         follows,
-        follows & F.pad(same, (2, -2, 1, -1))[rows],
+        follows & F.pad(same, (2, 0, 1, 0))[rows][..., :-2],
         latest == order,
         same.cumsum(dim=1, dtype=torch.float32)[rows].log1p(),
         (asked[..., None] - order).clamp(min=0).log1p() / 2,

@@ -96,10 +96,13 @@ def histories_of(visits: pd.DataFrame, known: pd.Index, by: tuple[str, ...] = ("
 
 
 def questions(visits: pd.DataFrame, split: str, only_last: bool = False) -> Numbers:
-    """The visits that another of `split` follows in the same trip, or just the last such visit of each trip."""
+    """The visits that another of `split` follows in the same trip, or the last such in each trip of three or more."""
     keys = visits[["user", "trip"]]
     asked = np.flatnonzero((keys == keys.shift(-1)).all(axis="columns") & (visits["split"].shift(-1) == split))
-    return asked[~keys.iloc[asked].duplicated(keep="last").to_numpy()] if only_last else asked
+    if only_last:
+        sizes = (visits["split"] == split).groupby([visits["user"], visits["trip"]]).transform("sum").to_numpy()
+        return asked[~keys.iloc[asked].duplicated(keep="last").to_numpy() & (sizes[asked] >= 3)]
+    return asked
 
 
 def _with_splits(visits: pd.DataFrame) -> pd.DataFrame:

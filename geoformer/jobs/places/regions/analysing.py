@@ -8,6 +8,7 @@ from typing import Any
 import geopandas as gpd
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from sklearn.cluster import KMeans
 
 from data_pipelines import figures, vectors
@@ -21,7 +22,7 @@ from data_pipelines.places.units import Cells, Units
 from data_pipelines.workspace import workspace
 from geoformer.jobs.places.embeddings import write_embeddings
 from geoformer.jobs.places.maps import draw_clusters, draw_layer
-from geoformer.jobs.places.regions.embedding import RegionSettings, embed_units
+from geoformer.jobs.places.regions.embedding import Embedded, RegionSettings, embed_units
 from geoformer.jobs.places.regions.regression import labels_of, regress
 from geoformer.jobs.places.regions.sources import Inputs
 from geoformer.runtime.configs import Overrides
@@ -72,21 +73,29 @@ class Method:
         if self.labels is not None and not self.column:
             raise InputError("--labels needs --regress, to name its column")
 
-    def run(self, units: Units, folder: Path) -> tuple[RegionAnalysis, Floats | None]:
-        """And the labels. The checkpoint in `folder` is named by all that it depends on."""
-        labels = labels_of(units, self.column, self.labels, self.inputs.options) if self.column else None
+    def embed(self, units: Units, folder: Path) -> Embedded:
+        """The checkpoint in `folder` is named by all that it depends on."""
         contents = self.inputs.within(units)
         checkpoint = folder / f"{digest(self.settings, units.middles.tobytes(), [each.key for each in contents])}.ckpt"
-        embedded = embed_units(units, contents, self.settings, checkpoint, choose_device(self.device), self.progress)
-        groups = KMeans(min(self.clusters, len(units)), n_init=10, random_state=0).fit_predict(embedded.characters)
-        found = pd.DataFrame({"cluster": np.argsort(-np.bincount(groups), kind="stable").argsort()[groups]}, units.ids)
+        return embed_units(units, contents, self.settings, checkpoint, choose_device(self.device), self.progress)
+
+    def cluster(self, embedded: Embedded) -> NDArray[np.intp]:
+        """Numbered from the largest."""
+        count = min(self.clusters, len(embedded.characters))
+        groups = KMeans(count, n_init=10, random_state=0).fit_predict(embedded.characters)
+        return np.argsort(-np.bincount(groups), kind="stable").argsort()[groups]
+
+    def run(self, units: Units, folder: Path) -> tuple[RegionAnalysis, Floats | None]:
+        """And the labels."""
+        labels = labels_of(units, self.column, self.labels, self.inputs.options) if self.column else None
+        embedded = self.embed(units, folder)
+        found = pd.DataFrame({"cluster": self.cluster(embedded)}, units.ids)
         scores: Scores = {}
         if labels is not None:
             found["prediction"], scores = regress(embedded, labels)
             found = found if self.labels is None else found.assign(**{str(self.column): labels})
-        table = units.layer.join(found.assign(embedding=list(embedded.vectors)), lsuffix="_input").reset_index()
-        names = tuple(dict.fromkeys(Path(each.name).name for each in contents))
-        return RegionAnalysis(table, names, scores, embedded.loss), labels
+        table = units.layer.join(found.assign(embedding=list(embedded.vectors)), suffixes=("_input", "")).reset_index()
+        return RegionAnalysis(table, embedded.sources, scores, embedded.loss), labels
 
 
 def regions(
@@ -146,7 +155,7 @@ def check_outputs(output: StrPath | None, plot: StrPath | None, overwrite: bool)
 
 
 def _draw(figure: Any, result: RegionAnalysis, truth: Floats | None, column: str | None) -> None:
-    first, *others = figure.subplots(1, 1 if truth is None else 3, squeeze=False)[0]
+    first, *others = figure.subplots(1, 1 if truth is None else 3, sharex=True, sharey=True, squeeze=False)[0]
     draw_clusters(first, result.table)
     if truth is not None:
         style = {"vmin": np.nanmin(truth), "vmax": np.nanquantile(truth, 0.98), "legend": True}

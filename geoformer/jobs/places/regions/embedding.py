@@ -45,6 +45,7 @@ class Embedded:
     characters: Matrix
     vectors: Matrix
     counts: Matrix
+    sources: tuple[str, ...]
     loss: float
 
 
@@ -94,7 +95,8 @@ def embed_units(
     parts = np.hstack([*own, *(_NEIGHBOURS_SHARE * _even(weights @ each) for each in own)])
     vectors = PCA(min(DIMENSIONS, *parts.shape), random_state=0).fit_transform(parts)
     plain = np.hstack([_even(examples.areas[:, None]), *counts])
-    return Embedded(characters, _SPREAD * _even(vectors), _SPREAD * _even(plain), loss)
+    sources = tuple(dict.fromkeys(Path(each.name).name for each in contents))
+    return Embedded(characters, _SPREAD * _even(vectors), _SPREAD * _even(plain), sources, loss)
 
 
 def _even(values: NDArray) -> Matrix:
