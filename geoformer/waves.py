@@ -31,7 +31,10 @@ def on_sphere(places: Tensor) -> Tensor:
 
 def sphere_waves(places: Tensor) -> Tensor:
     """float64 longitudes and latitudes [..., 2] as [..., SPHERE_WIDTH], from 100 m to the whole Earth."""
-    return waves(EARTH_RADIUS * on_sphere(places), (100, 2 * EARTH_RADIUS), _SPHERE_SCALES).float()
+    rates = (EARTH_RADIUS / 2 / spread((100, 2 * EARTH_RADIUS), _SPHERE_SCALES)).to(places)
+    # Only the whole turns need float64, whose sines are slow.
+    angles = (on_sphere(places)[..., None] * rates).frac_().flatten(-2).float().mul_(math.tau)
+    return torch.cat([angles.sin(), angles.cos()], dim=-1)
 
 
 def day_waves(seconds: Tensor) -> Tensor:

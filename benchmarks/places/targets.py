@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import pandas as pd
+import yaml
 from sklearn.metrics import normalized_mutual_info_score
 
 import geoformer
@@ -36,6 +37,22 @@ def trained(name: str, seed: int, folder: Path) -> Iterator[dict]:
     seconds = time.perf_counter() - started
     for method, scores in geoformer.evaluate(model, config).items():
         yield {"method": method, **scores, "seconds": seconds if method == "model" else None}
+    if RUNS[name][0] == "next_place":
+        alone = geoformer.evaluate(model, _without_recent_trips(folder))
+        for method in ("model", "model, given the time", "user counts"):
+            yield {"method": f"{method} (no recent trips)", **alone[method]}
+
+
+def _without_recent_trips(folder: Path) -> dict:
+    """A config in which each test trip has a user of its own, whose only other check-ins are those of training."""
+    config = yaml.safe_load((CONFIGS / "next_place.yaml").read_text())
+    rows = pd.read_csv(data("places", "new_york", "foursquare_checkins.csv.gz"))
+    train, test = (rows[rows["split"] == split] for split in ("train", "test"))
+    trips = test[["user_id", "trajectory_id"]].drop_duplicates().rename(columns={"trajectory_id": "own"})
+    copies = pd.concat([train.merge(trips), test.assign(own=test["trajectory_id"])])
+    val = rows[rows["split"] == "val"].head(1)  # so that the splits are taken as given
+    pd.concat([copies.assign(user_id=copies["own"]), train, val]).to_csv(folder / "alone.csv")
+    return config | {"data": config["data"] | {"checkins": str(folder / "alone.csv")}}
 
 
 def regions(seed: int, folder: Path) -> Iterator[dict]:

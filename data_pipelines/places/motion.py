@@ -11,7 +11,8 @@ from data_pipelines.places.times import true_seconds
 # A step is a jump if it is this long, and faster than both this and so many times its track's median.
 _JUMP_METRES, _JUMP_SPEED, _JUMP_RATIO, _FASTEST = 200, 70, 5, 400
 _LONGEST_DETOUR = 5  # points
-TRIP_GAP = 1800
+_POINTS_AT_ONCE = 100_000
+_TRIP_GAP = 1800
 
 
 def cleaned(points: pd.DataFrame, drops: Drops) -> pd.DataFrame:
@@ -40,7 +41,7 @@ def cleaned(points: pd.DataFrame, drops: Drops) -> pd.DataFrame:
 
 def trip_ends(points: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The first and the last point of each trip. A track with a gap of over half an hour is several trips."""
-    starts = np.flatnonzero(_is_first(points) | (np.diff(true_seconds(points["time"]), prepend=0) > TRIP_GAP))
+    starts = np.flatnonzero(_is_first(points) | (np.diff(true_seconds(points["time"]), prepend=0) > _TRIP_GAP))
     ends = np.r_[starts[1:], len(points)] - 1
     return points.take(starts[ends > starts]), points.take(ends[ends > starts])
 
@@ -75,7 +76,11 @@ def _is_first(points: pd.DataFrame) -> NDArray[np.bool_]:
 def _steps(points: pd.DataFrame) -> tuple[NDArray[np.float32], NDArray[np.float32], NDArray[np.bool_]]:
     """The speed and heading with which each point is reached, and whether that is a jump."""
     lon, lat = points["lon"].to_numpy(), points["lat"].to_numpy()
-    metres, heading = (each.astype(np.float32) for each in short_steps(np.roll(lon, 1), np.roll(lat, 1), lon, lat))
+    metres, heading = np.zeros((2, len(lon)), np.float32)
+    for start in range(1, len(lon), _POINTS_AT_ONCE):
+        end = min(start + _POINTS_AT_ONCE, len(lon))
+        before, here = slice(start - 1, end - 1), slice(start, end)
+        metres[here], heading[here] = short_steps(lon[before], lat[before], lon[here], lat[here])
     metres[_is_first(points)] = np.nan
     speed = metres / np.diff(true_seconds(points["time"]), prepend=np.nan).astype(np.float32)
     is_jump = (metres > _JUMP_METRES) & (speed > _JUMP_SPEED)

@@ -18,7 +18,7 @@ from data_pipelines.places.records import Records, Source, Sources, each_source,
 from data_pipelines.vectors import read_features
 
 _POLYLINE_STEP = np.timedelta64(15, "s")
-_POLYLINES_AT_ONCE = 20_000
+_POLYLINES_AT_ONCE, _MANY_ROWS = 20_000, 1_000_000
 
 
 def read_tracks(sources: Sources, options: TableOptions | None = None) -> pd.DataFrame:
@@ -50,6 +50,8 @@ def _read(source: Source, label: str, options: TableOptions, drops: Drops) -> pd
     else:
         records = Records.open(source, ("lon", "lat", "polyline", "geometry", "time"), options)
     rows = records.table.rows
+    if len(rows) > _MANY_ROWS:
+        release_freed_memory()
     is_timed = records.find("time") or "time" in options.columns
     times = (
         records.times() if is_timed else pd.Series(pd.NaT, rows.index, f"datetime64[us, {options.timezone or 'UTC'}]")

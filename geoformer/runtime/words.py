@@ -6,6 +6,9 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import torch
 from numpy.typing import NDArray
 from safetensors.torch import load_file
 from tokenizers import Tokenizer
@@ -18,7 +21,7 @@ from geoformer.tokenizers.words import Words
 
 DEFAULT_WORDS = "minishlab/potion-multilingual-128M"
 _FILES = ("tokenizer.json", "model.safetensors")
-_MOST_CHARACTERS = 200
+_MOST_CHARACTERS, _TEXTS_AT_ONCE = 200, 65_536
 
 
 @dataclass(frozen=True)
@@ -30,10 +33,16 @@ class WordModel:
     words: Words
 
     def embed(self, texts: pd.Series) -> tuple[NDArray[np.intp], Tensor]:
-        """The row of each text among the vectors of the different ones. Case and punctuation do not matter."""
+        """The row of each text among the vectors of the different ones. Letter case does not matter."""
         rows, different = pd.factorize(texts)
-        plain = different.astype(str).str[:_MOST_CHARACTERS].str.lower().str.replace(r"[\s_;,|/]+", " ", regex=True)
-        return rows, self.words(plain.str.strip().tolist())
+        plain = pc.utf8_lower(pc.utf8_slice_codeunits(pa.array(different, pa.large_string()), 0, _MOST_CHARACTERS))
+        vectors = torch.empty(len(plain), self.words.table.shape[1], dtype=torch.float16)
+        for start in range(0, len(plain), _TEXTS_AT_ONCE):
+            lists = pc.split_pattern_regex(plain[start : start + _TEXTS_AT_ONCE], r"[\s_;,|/]+")
+            words, vocabulary = pd.factorize(pc.list_flatten(lists).to_pandas())
+            counts = torch.tensor(np.asarray(pc.list_value_length(lists)))
+            vectors[start : start + _TEXTS_AT_ONCE] = self.words(vocabulary.tolist(), torch.tensor(words), counts)
+        return rows, vectors
 
 
 def load_words(model: StrPath | None = None) -> WordModel:

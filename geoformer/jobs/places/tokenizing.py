@@ -26,7 +26,7 @@ def tokenize(
     kind: Literal["pois", "tracks", "stays"],
     source: Sources,
     *,
-    batch: int = 65_536,
+    batch: int = 32_768,
     frame: Frame | None = None,
     text_model: StrPath | None = None,
     **options: Any,
