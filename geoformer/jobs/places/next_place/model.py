@@ -84,7 +84,8 @@ class NextPlace(nn.Module):
         gaps = _gap_waves(seconds.diff(prepend=seconds[:, :1]))
         features = self.drop(self.embed(torch.cat([visits.features, gaps], -1)) + F.embedding(places, self.embeddings))
         if self.config.network == "lstm":
-            return replace(visits, features=self.norm(self.lstm(features)[0].float()))
+            with torch.autocast(features.device.type, enabled=False):
+                return replace(visits, features=self.norm(self.lstm(features.float())[0]))
         hours = ((seconds - seconds[:, :1]) / 3600).float().nan_to_num()
         tokens = TokenSet(features, torch.stack([mask.cumsum(1).float(), hours], -1), _AXES, mask, visits.kinds)
         for block in self.blocks:
