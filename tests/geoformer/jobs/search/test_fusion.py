@@ -1,5 +1,6 @@
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -126,3 +127,10 @@ def test_the_real_models_find_real_places(data, tmp_path):
     assert geoformer.search(index, "a park with cafes near the water")["scene"][0].endswith(".pbf")
     assert "桥" in " ".join(geoformer.search(index, "a bridge", area=(110, 20, 120, 30))["evidence"])
     assert "berlin_01.jpg" in geoformer.search(index, "a cathedral", area=(13, 52, 14, 56))["evidence"][0]
+
+
+def test_a_layer_of_format_1_still_answers(index, tiny_words, tmp_path):
+    shutil.copytree(index, copy := tmp_path / "index", ignore=shutil.ignore_patterns("*.arrow"))
+    shutil.copy(Path(__file__).parent / "format1_layer.arrow", copy / "layers")
+    found = [geoformer.search(copy, query, all=True, text_model=tiny_words) for query in ("parks", "a cafe")]
+    assert [hits["evidence"].tolist() for hits in found] == [["parks: Park"], ["cafe: A"]]
