@@ -20,7 +20,7 @@ FORMAT = 1
 
 @dataclass(frozen=True)
 class Layer:
-    """`rows` have `lon, lat, embedding`. `model` and `fingerprint` made the embeddings, and `size` is a place's side."""
+    """`rows` have `lon, lat, embedding`. `model` made the embeddings, and `size` is a place's side in metres."""
 
     kind: LayerKind
     source: str

@@ -1,4 +1,4 @@
-"""Seconds and memory to read and tokenize made-up CSV files of POIs and GPS points, and to index and search the POIs."""
+"""Seconds and memory to read and tokenize made-up POIs and GPS points, and to index and search the POIs."""
 
 import argparse
 import tempfile

@@ -43,7 +43,7 @@ def bd09(lon: Floats, lat: Floats) -> Places:
 
 
 def _undone(shift: Callable[[Floats, Floats], Places], lon: Floats, lat: Floats) -> Places:
-    """A shift changes slowly, so taking away what it adds at the last guess is right to a centimetre in three rounds."""
+    """A shift changes slowly, so taking away what it adds at the last guess is right in three rounds."""
     x, y = lon, lat
     for _ in range(3):
         shifted = shift(x, y)

@@ -14,8 +14,8 @@ TRACK_WIDTH = SPHERE_WIDTH + CYCLES_WIDTH + 5
 def track_tokens(points: Tensor, frame: Frame, mask: Tensor | None = None) -> TokenSet:
     """Tokens of TRACK_WIDTH features.
 
-    `points` are float64 [B, N, POINT]: longitude, latitude, clock seconds since 1970, metres a second, heading in degrees
-    from north, and the seconds that a stay lasts. All but the first two may be NaN.
+    `points` are float64 [B, N, POINT]: longitude, latitude, clock seconds since 1970, metres a second, heading in
+    degrees from north, and the seconds that a stay lasts. All but the first two may be NaN.
     """
     places, seconds = points[..., :2], points[..., 2]
     speed, heading, stay = points[..., 3:].float().unbind(-1)

@@ -86,7 +86,7 @@ class FusedSearch:
 
     @cached_property
     def _places(self) -> pd.DataFrame:
-        """`COLUMNS`, `score`, and for each wish by number how likely the pixels make it. Squares have no geometry yet."""
+        """`COLUMNS`, `score`, and how likely the pixels make each wish, by number. Squares have no geometry yet."""
         tiles = self._tiles()
         places = pd.concat([each for each in (tiles, self._squares(tiles)) if len(each)] or [tiles], ignore_index=True)
         if self.area:

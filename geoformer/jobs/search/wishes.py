@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from geoformer.jobs.search.scoring import Term
 
 _AGAINST = r"\b(?:without|(?:far |away )+from|not? near|no)\b|没有|远离"
-_BETWEEN = r"\b(?:with|near(?:by)?|(?:next|close) to|beside|by|and|but|along|around|at|in|on)\b|[,;、\uff0c]|附近[的有]?|旁边[的有]?|靠近"
+_BETWEEN = r"\b(?:with|near(?:by)?|(?:next|close) to|beside|by|and|but|along|around|at|in|on)\b"
+_BETWEEN += r"|[,;、\uff0c]|附近[的有]?|旁边[的有]?|靠近"
 _FILLER = r"^(?:(?:a|an|the|some|any|many|several|lots of|plenty of|somewhere|anywhere|find|show me)(?: |$))+"
 _VAGUE = ("place", "places", "area", "areas", "spot", "neighbourhood", "neighborhood")
 

@@ -114,8 +114,8 @@ def test_osm_gives_nodes_and_areas_that_have_a_purpose(tmp_path):
         f'<node id="{at}" lon="{x}" lat="{y}"/>' for at, x, y in [(1, 1, 1), (2, 2, 1), (3, 2, 2), (4, 1, 2)]
     )
     (path := tmp_path / "a.osm").write_text(
-        f'<osm version="0.6">{corners}<node id="5" lon="3" lat="3"><tag k="shop" v="books"/><tag k="name" v="A"/></node>'
-        '<node id="6" lon="3" lat="3"><tag k="natural" v="tree"/></node><way id="1">'
+        f'<osm version="0.6">{corners}<node id="5" lon="3" lat="3"><tag k="shop" v="books"/><tag k="name" v="A"/>'
+        '</node><node id="6" lon="3" lat="3"><tag k="natural" v="tree"/></node><way id="1">'
         + "".join(f'<nd ref="{at}"/>' for at in (1, 2, 3, 4, 1))
         + '<tag k="leisure" v="park"/></way></osm>'
     )

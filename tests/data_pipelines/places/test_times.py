@@ -33,7 +33,7 @@ def test_unix_times_offsets_and_zones():
 
 
 def test_unclear_dates_are_refused_until_told():
-    with pytest.raises(InputError, match="03/04/2012.*--date-order"):
+    with pytest.raises(InputError, match=r"03/04/2012.*--date-order"):
         parsed(["03/04/2012", "05/04/2012"])
     assert parsed(["03/03/2012"])[0].month == 3
     assert parsed(["03/04/2012"], date_order="day-first")[0].month == 4

@@ -32,7 +32,7 @@ from geoformer.runtime.tasks import Scores
 
 @dataclass(frozen=True)
 class RegionAnalysis:
-    """`table` has each unit's id, columns, `cluster`, `embedding` and perhaps `prediction`; `scores` are the regression's."""
+    """`table` has each unit's id, columns, `cluster` and `embedding`. A regression adds `prediction` and `scores`."""
 
     table: gpd.GeoDataFrame
     sources: tuple[str, ...]

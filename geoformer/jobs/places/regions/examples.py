@@ -16,7 +16,7 @@ _BATCH, _LEAST_VALIDATED, _MOST_VALIDATED = 128, 512, 2048
 
 
 class RegionExamples:
-    """Every unit is learnt from, as every unit is to be embedded. Validation hides other parts of them, always the same."""
+    """All units are learnt from, as all are to be embedded. Validation hides other parts of them, always the same."""
 
     def __init__(self, units: Units, contents: Sequence[Contents], tokens: int) -> None:
         self.contents, self.middles = contents, units.middles

@@ -21,7 +21,7 @@ _FOLDS = 10
 
 
 def labels_of(units: Units, column: str, source: Source | None, options: TableOptions) -> Floats:
-    """A column of the units; or the mean of `source`'s points in each, or of its polygons by shared area. NaN if none."""
+    """A column of the units; or the mean of `source`'s points in each, or of its polygons by area. NaN if none."""
     if source is None:
         values = Records.of("the units", units.layer, options).table.numbers(column, gaps=GAPS).to_numpy()
     else:
@@ -58,7 +58,7 @@ def regress(embedded: Embedded, labels: Floats) -> tuple[Floats, Scores]:
 
 
 def _predicted(features: NDArray, labels: Floats) -> Floats:
-    """Folds are not shuffled: neighbours in a file tend to be neighbours on the ground, and would give each other away."""
+    """Folds are not shuffled: neighbours in a file tend to be so on the ground, and would give each other away."""
     known, features = np.isfinite(labels), features.astype(float)
     found = Ridge().fit(features[known], labels[known]).predict(features)
     found[known] = cross_val_predict(Ridge(), features[known], labels[known], cv=KFold(_FOLDS))

@@ -38,7 +38,7 @@ _SLOT = 3 * 3600
 
 @dataclass(frozen=True)
 class Spots:
-    """Points, each a `thing` with a row of `features`. Tiles have `footprints`, for units too small to hold a middle."""
+    """Points, each a `thing` with a row of `features`. Tiles have `footprints`, for units smaller than they are."""
 
     name: str
     kind: Kind
