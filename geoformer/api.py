@@ -32,11 +32,12 @@ if TYPE_CHECKING:
     from geoformer.runtime.prediction import Prediction
     from geoformer.runtime.tasks import Scores, Task
     from geoformer.runtime.training import TrainedModel
+    from geoformer.viewer.viewing import Page, Viewer, view
 
 __all__ = ["ForecastScores", "IndexReport", "Info", "InputError", "Prediction", "RoadNetwork", "RoadScores"]
 __all__ += ["TrainedModel", "demo", "evaluate", "export", "forecast", "index", "info", "locate", "predict"]
 __all__ += ["RegionAnalysis", "Stability", "regions", "roads", "score", "search", "similar", "stability", "tokenize"]
-__all__ += ["train"]
+__all__ += ["Page", "Viewer", "train", "view"]
 
 _HOMES = {
     "ForecastScores": "geoformer.jobs.weather.scorecard",
@@ -60,6 +61,7 @@ _HOMES = {
     "similar": "geoformer.jobs.places.embeddings",
     "stability": "geoformer.jobs.places.regions.stability",
     "tokenize": "geoformer.jobs.places.tokenizing",
+    **dict.fromkeys(("Page", "Viewer", "view"), "geoformer.viewer.viewing"),
 }
 # Configs and model folders name a task from this table, and never a module.
 _TASKS = {

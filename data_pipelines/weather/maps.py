@@ -24,7 +24,7 @@ def draw_field(
     mesh = axes.pcolormesh(longitudes, latitudes, values, cmap=colours, vmin=limits[0], vmax=limits[1], rasterized=True)
     if isolines and min(grid.shape) > 1 and limits[0] < limits[1]:
         axes.contour(longitudes, latitudes, values, np.linspace(*limits, 11), colors="0.3", linewidths=0.4)
-    coasts = [_coastlines() + np.array([lap, 0]) for lap in (0, 360)]
+    coasts = [coastlines() + np.array([lap, 0]) for lap in (0, 360)]
     axes.add_collection(LineCollection(coasts, colors="k", linewidths=0.7), autolim=False)
     axes.set(facecolor="0.85", aspect=1 / _squeeze(grid))
     axes.tick_params(labelsize=7)
@@ -48,6 +48,6 @@ def _squeeze(grid: LatLonGrid) -> float:
 
 
 @cache
-def _coastlines() -> NDArray[np.float64]:
+def coastlines() -> NDArray[np.float64]:
     """Natural Earth's at 1:110 million, in the public domain, with NaN between lines."""
     return np.loadtxt((resources.files(__package__) / "coastlines.txt").read_text().splitlines())

@@ -5,6 +5,7 @@ import logging
 import os
 import sys
 import warnings
+import webbrowser
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
@@ -25,6 +26,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         with _head_start(verb, arguments):
             result = getattr(api, verb)(**arguments)
         print(show(verb, result), flush=True)
+        if verb == "view" and "export" not in arguments:
+            if sys.stdout.isatty():
+                webbrowser.open(result.url)
+            result.wait()
     except BrokenPipeError:
         return 0
     except (InputError, OSError) as error:

@@ -26,6 +26,16 @@ class _Parser(argparse.ArgumentParser):
         self.exit(2, f"{self.prog}: {message}; see {self.prog} --help\n")
 
 
+class _Print(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, namespace: Any, shell: Any, option: str | None = None) -> None:
+        from importlib.metadata import version  # both are slow to import
+
+        import shtab
+
+        print(shtab.complete(parser, shell) if shell else f"geoformer {version('geoformer')}")
+        parser.exit()
+
+
 def parse_arguments(words: Sequence[str] | None) -> dict[str, Any]:
     """The verb and its arguments. Overrides may stand anywhere, as KEY=VALUE, --KEY=VALUE or --KEY VALUE."""
     parser = build_parser()
@@ -48,6 +58,10 @@ def build_parser() -> argparse.ArgumentParser:
         prog="geoformer",
         description="Find places in imagery and POIs, make road networks, forecast weather, and train models.",
     )
+    parser.add_argument("--version", action=_Print, nargs=0, help="print the version")
+    parser.add_argument(
+        "--completion", action=_Print, choices=["bash", "zsh", "tcsh"], help="print a shell's completion script"
+    )
     commands = parser.add_subparsers(dest="verb", required=True, metavar="COMMAND")
 
     def verb(name: str, summary: str, plot: str | None = None) -> argparse.ArgumentParser:
@@ -59,7 +73,7 @@ def build_parser() -> argparse.ArgumentParser:
             output.add_argument("--plot", metavar="FILE.png", help=f"draw {plot}")
         return command
 
-    demo = verb("demo", "search the bundled scenes and forecast the bundled storm")
+    demo = verb("demo", "search the bundled scenes, trace their roads and forecast a storm")
     demo.add_argument("-o", "--output", metavar="FOLDER", help="default: geoformer-demo")
 
     info = verb(
@@ -174,6 +188,14 @@ def build_parser() -> argparse.ArgumentParser:
     similar.add_argument("-k", type=int, metavar="N", help="how many (default: 10)")
     similar.add_argument("-o", "--output", metavar="FILE", help=_TABLE)
 
+    view = verb("view", "show results and imagery on a map, in a browser")
+    view.add_argument("paths", nargs="+", metavar="PATH", help="indexes, imagery, roads, weather, maps, vector layers")
+    view.add_argument("--port", type=int, help="on 127.0.0.1 (default: any free one)")
+    view.add_argument("--export", metavar="PAGE.html", help="write one page that needs no server")
+    view.add_argument("--query", action="append", dest="queries", metavar="TEXT", help="a search for that page to hold")
+    _add_reading_options(view, has_more=False)
+    _add_table_options(view)
+
     score = verb("score", "score a road network or a forecast against the truth", plot="the errors")
     score.add_argument("kind", choices=["roads", "forecast"])
     score.add_argument("truth", metavar="TRUTH", help="a line layer or a mask; or a weather file, folder or glob")
@@ -248,14 +270,14 @@ def _add_hardware_options(command: argparse.ArgumentParser) -> None:
     command.add_argument("--precision", choices=["int8", "bf16", "fp16", "fp32"], help="default: the fastest here")
 
 
-def _add_reading_options(command: argparse.ArgumentParser, is_placed: bool = True) -> None:
+def _add_reading_options(command: argparse.ArgumentParser, is_placed: bool = True, has_more: bool = True) -> None:
     group = command.add_argument_group("what the files do not say")
     group.add_argument("--bands", help="red, green and blue by number (3,2,1), one band, or a name for every band")
     group.add_argument(
         "--sensor", help="sentinel2, landsat5, landsat7, landsat8, landsat9, naip, planetscope or worldview"
     )
     group.add_argument("--crs", help=_CRS)
-    if is_placed:
+    if is_placed and has_more:
         group.add_argument("--date", help="when the scenes were taken, as in 2020-06-30")
-    else:
+    elif has_more:
         group.add_argument("--resolution", type=float, metavar="METRES", help="of a pixel, for a raster with no CRS")

@@ -43,7 +43,14 @@ def as_text(verb: str, result: Any) -> str:
     if verb == "demo":
         searches = [f"{query}: see {hits.attrs['plot']}\n{_hits_table(hits)}" for query, hits in result.items()]
         storm = result.storm.text(["msl"])
-        return "\n\n".join([*searches, f"a storm in January 1996: see {result.folder / 'storm.png'}\n{storm}"])
+        return "\n\n".join(
+            [
+                *searches,
+                f"the roads of a park: see {result.folder / 'roads.gpkg'}\n{_network_summary(result.roads.summary())}",
+                f"a storm in January 1996: see {result.folder / 'storm.png'}\n{storm}",
+                f"All of it on a map: open {result.page} in a browser.",
+            ]
+        )
     if verb == "forecast":
         return _forecast_summary(_forecast_fields(result))
     if verb == "roads":

@@ -78,6 +78,9 @@ class FusedSearch:
             considered *= 8
         return self._explained(places)
 
+    def strongest(self, count: int) -> pa.Table:
+        return _as_table(self._places.nlargest(count, "score"))
+
     def matches(self) -> pa.Table:
         return self._explained(self._apart(self._places[self._places["score"] >= MATCH], None))
 

@@ -44,6 +44,13 @@ class Search:
             candidates *= 4
         return self.exact(count)
 
+    def strongest(self, count: int) -> pa.Table:
+        """The middle, `size` and `score` of about the best `count` tiles, whether or not they overlap."""
+        columns, (vectors, weights) = ("lon", "lat", "size"), self.query.directions()[-1]
+        return self._scored(
+            self.store.nearest(vectors, weights, count, [*columns, *self.query.columns], self._where), columns
+        )
+
     def exact(self, count: int) -> pa.Table:
         """`best`, by a scan of every tile."""
         return merged(self._gathered(0), count)

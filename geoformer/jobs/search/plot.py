@@ -60,7 +60,7 @@ def plot_hits(store: IndexStore, hits: gpd.GeoDataFrame, title: str, path: StrPa
             axes.set_title(label, fontsize=9, color="black" if hit.match else "0.45")
             if "evidence" in hits:
                 axes.set_xlabel(textwrap.fill(hit.evidence, 42, max_lines=4), fontsize=7)
-            if mosaic := _reopen(members):
+            if mosaic := reopen(members):
                 box = hull([shapely.bounds(mosaic.grid.to_pixels(hit.geometry)).round()])
                 draw_window(axes, mosaic, box, 448, stretch_of(members[0]))
 
@@ -99,7 +99,7 @@ def _plot_points(store: IndexStore, hits: gpd.GeoDataFrame, title: str, path: St
 
 
 def _draw_map(axes: Axes, members: list[SceneRecord], hits: gpd.GeoDataFrame) -> None:
-    if not (mosaic := _reopen(members)):
+    if not (mosaic := reopen(members)):
         _log.warning("%s can no longer be read, so the picture lacks it", members[0].name)
         axes.set(xticks=[], yticks=[], title="imagery not found")
         return
@@ -122,6 +122,6 @@ def _draw_map(axes: Axes, members: list[SceneRecord], hits: gpd.GeoDataFrame) ->
             )
 
 
-def _reopen(members: list[SceneRecord]) -> Mosaic | None:
+def reopen(members: list[SceneRecord]) -> Mosaic | None:
     scenes, _ = open_scenes([file for record in members for file in record.files], ReadOptions(**members[0].options))
     return Mosaic.of(scenes) if scenes and all(scene.colour for scene in scenes) else None

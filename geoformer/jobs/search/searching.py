@@ -3,7 +3,7 @@
 import datetime
 import logging
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import geopandas as gpd
 import numpy as np
@@ -77,19 +77,11 @@ def search(
             "%s: %d scenes are only partly indexed; run `geoformer index` again to finish", store.path, unfinished
         )
 
-    name = str(model) if model else None
-    run: Search | FusedSearch
-    if layers := read_layers(store.path):
-        from geoformer.jobs.search import fusion, witnesses  # slow to import
-
-        points = witnesses.Witnesses(store, layers, name, text_model)
-        run = fusion.FusedSearch(store, fusion.make_wishes(points, wanted, unwanted), points, region, period)
-    else:
-        run = Search(store, Query(make_terms(store, wanted, name), make_terms(store, unwanted, name)), region, period)
+    run = prepare(store, wanted, unwanted, region, period, str(model) if model else None, text_model)
     places = run.matches() if all else run.best(k)
     if not len(places) and period and not store.count("date IS NOT NULL"):
         raise InputError(f"{store.path}: none of its scenes has a date; give them one with `geoformer index --date`")
-    hits = _as_hits(places)
+    hits = as_hits(places)
     if heatmap:
         write_heatmap(run, heatmap, overwrite)
     if plot:
@@ -99,7 +91,25 @@ def search(
     return hits
 
 
-def _as_hits(places: pa.Table) -> gpd.GeoDataFrame:
+def prepare(
+    store: IndexStore,
+    wanted: Sequence[Any],
+    unwanted: Sequence[Any],
+    area: Area | None,
+    period: Period | None = None,
+    model: str | None = None,
+    text_model: StrPath | None = None,
+) -> Search | FusedSearch:
+    """The search that suits what the index holds, for examples from `as_examples`."""
+    if not (layers := read_layers(store.path)):
+        return Search(store, Query(make_terms(store, wanted, model), make_terms(store, unwanted, model)), area, period)
+    from geoformer.jobs.search import fusion, witnesses  # slow to import
+
+    points = witnesses.Witnesses(store, layers, model, text_model)
+    return fusion.FusedSearch(store, fusion.make_wishes(points, wanted, unwanted), points, area, period)
+
+
+def as_hits(places: pa.Table) -> gpd.GeoDataFrame:
     scores = places["score"].to_numpy()
     columns = {
         "rank": np.arange(1, len(places) + 1),

@@ -150,7 +150,7 @@ def resized(values: Tensor, shape: tuple[int, int]) -> Tensor:
     return F.interpolate(values, shape, mode="bicubic", antialias=values.shape[-1] > shape[-1])
 
 
-def own_blocks(config: EncoderConfig, usual: BlockConfig = BlockConfig()) -> tuple[BlockConfig, ...]:  # noqa: B008
+def own_blocks(config: EncoderConfig, usual: BlockConfig = BlockConfig()) -> tuple[BlockConfig, ...]:
     """The config's blocks, or else `usual`. Scales that are left as they were are set to suit the patches."""
     spacing = config.patch * (config.imagery.resolution or 1.0)
     return tuple(
