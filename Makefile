@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup demo test benchmark-setup
+.PHONY: setup demo browser test benchmark-setup
 
 setup: .venv/installed
 
@@ -16,12 +16,17 @@ setup: .venv/installed
 demo: setup
 	$(BIN)/geoformer demo
 
-test: setup
+# The page's tests need Chromium, and are skipped where it cannot be had.
+browser:
+	@command -v chromium >/dev/null || (apt-get -qq update && apt-get -qq install -y --no-install-recommends chromium) \
+		>/dev/null 2>&1 || echo "Install Chromium to test the map page too."
+
+test: setup browser
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile
 
 benchmark-setup: setup
 	$(BIN)/pip install --quiet --editable ".[benchmark]"

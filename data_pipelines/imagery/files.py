@@ -58,6 +58,13 @@ def is_image(path: StrPath) -> bool:
     return public_name(os.fspath(path)).lower().endswith(_IMAGE_SUFFIXES)
 
 
+def is_stac(source: object) -> bool:
+    """Whether `source` is named as a STAC file is, or as a search, an item or a collection of a STAC API."""
+    text = os.fspath(source) if isinstance(source, str | os.PathLike) else ""
+    api = r"https?://[^?]*/(search|collections/[^/?]+(/items(/[^/?]+)?)?)/?([?#].*)?"
+    return bool(re.fullmatch(rf"(?i)[^?]*\.json([?#].*)?|{api}", text)) and not is_image(text)
+
+
 def is_metadata(path: str) -> bool:
     """Whether `path` is a Landsat or Sentinel-2 product's metadata."""
     return bool(_METADATA.search(path))

@@ -10,10 +10,10 @@ import numpy as np
 from rasterio.io import DatasetReaderBase
 
 from data_pipelines.atomic import StrPath
-from data_pipelines.errors import InputError
+from data_pipelines.errors import InputError, attempt
 from data_pipelines.imagery import sensors
 from data_pipelines.imagery.colour import choose_colour
-from data_pipelines.imagery.files import list_files, public_name, version_of
+from data_pipelines.imagery.files import is_stac, list_files, public_name, version_of
 from data_pipelines.imagery.products import MASK_LABELS, Product, group_files, read_metadata
 from data_pipelines.imagery.raster_file import RasterFile, UnplacedError, inspect_file
 from data_pipelines.imagery.scene import Band, MaskBand, ReadOptions, Scene
@@ -29,6 +29,9 @@ def open_scenes(sources: Sources, options: ReadOptions) -> tuple[list[Scene], li
     scenes: list[Scene] = []
     failures: list[InputError] = []
     for source in [sources] if isinstance(sources, str | os.PathLike | DatasetReaderBase) else sources:
+        if is_stac(source):
+            scenes += _stac_scenes(os.fspath(source), options, failures)
+            continue
         try:
             found, damaged = list_files(source.name if isinstance(source, DatasetReaderBase) else os.fspath(source))
         except InputError as error:
@@ -51,6 +54,13 @@ def open_scenes(sources: Sources, options: ReadOptions) -> tuple[list[Scene], li
         except InputError as error:
             failures.append(error)
     return sorted((replace(scene, date=date or scene.date) for scene in scenes), key=lambda scene: scene.name), failures
+
+
+def _stac_scenes(source: str, options: ReadOptions, failures: list[Any]) -> list[Scene]:
+    from data_pipelines.imagery import stac  # slow to import
+
+    items = attempt(failures, stac.read_items, source) or []
+    return [scene for address, item in items if (scene := attempt(failures, stac.open_item, address, item, options))]
 
 
 def offering_resolution(failures: list[InputError]) -> list[InputError]:

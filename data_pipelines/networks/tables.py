@@ -1,5 +1,7 @@
 """A routable network as the two tables that OSMnx and GIS programs read."""
 
+import base64
+import io
 from dataclasses import dataclass
 
 import geopandas as gpd
@@ -7,6 +9,8 @@ import numpy as np
 import pandas as pd
 import shapely
 
+from data_pipelines.display import Shown, counted
+from data_pipelines.figures import new_figure
 from data_pipelines.geodesy import line_lengths
 from data_pipelines.networks.graph import Flags, Indices, components
 
@@ -14,7 +18,7 @@ MATCHED, NEW, NOT_SEEN = STATUSES = ("matched", "new", "not seen")
 
 
 @dataclass(frozen=True, eq=False)
-class RoadNetwork:
+class RoadNetwork(Shown):
     """`osmnx.graph_from_gdfs(nodes, edges)` makes a graph of it. docs/roads.md describes the columns.
 
     Attributes:
@@ -70,6 +74,28 @@ class RoadNetwork:
             "inferred_km": float(roads["length"][roads["inferred"]].sum() / 1000),
             "possible_overpasses": int(self.nodes["may_be_overpass"].sum()),
         } | {key: float(roads["length"][roads["status"] == name].sum() / 1000) for key, name in statuses.items()}
+
+    def __str__(self) -> str:
+        facts, keys = self.summary(), ("matched_km", "new_km", "not_seen_km")
+        statuses = [f"{facts[key]:,.2f} km {key[:-3].replace('_', ' ')}" for key in keys if key in facts]
+        return (
+            f"{facts['length_km']:,.2f} km in {counted(facts['roads'], 'road')} between {counted(facts['nodes'], 'node')}\n"
+            f"{counted(facts['components'], 'connected component')}, the largest {facts['largest_component_km']:,.2f} km\n"
+            f"{counted(facts['inferred_roads'], 'gap')} closed, {facts['inferred_km']:,.2f} km in all\n"
+            f"{counted(facts['possible_overpasses'], 'node')} marked as a possible overpass"
+        ) + (f"\n{', '.join(statuses)}" if statuses else "")
+
+    def _repr_html_(self) -> str:
+        """With a sketch, in which inferred edges are orange."""
+        with new_figure((5, 5)) as figure:
+            axes, roads = figure.add_subplot(xticks=[], yticks=[]), self.roads
+            if len(roads):
+                roads.plot(ax=axes, color=np.where(roads["inferred"], "#e65c00", "#0072b2"), linewidth=1)
+            axes.set(xlabel="", ylabel="")
+            figure.savefig(picture := io.BytesIO(), format="png")
+        return (
+            f'{super()._repr_html_()}<img src="data:image/png;base64,{base64.b64encode(picture.getvalue()).decode()}">'
+        )
 
     def in_lonlat(self) -> RoadNetwork:
         nodes = self.nodes.to_crs(4326)

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from pathlib import PurePosixPath
 from typing import Any
 
-_STATUS_KEYS = ("matched_km", "new_km", "not_seen_km")
+from data_pipelines.display import counted
 
 
 def as_json(verb: str, result: Any) -> str:
@@ -46,28 +46,16 @@ def as_text(verb: str, result: Any) -> str:
         return "\n\n".join(
             [
                 *searches,
-                f"the roads of a park: see {result.folder / 'roads.gpkg'}\n{_network_summary(result.roads.summary())}",
+                f"the roads of a park: see {result.folder / 'roads.gpkg'}\n{result.roads}",
                 f"a storm in January 1996: see {result.folder / 'storm.png'}\n{storm}",
                 f"All of it on a map: open {result.page} in a browser.",
             ]
         )
     if verb == "forecast":
         return _forecast_summary(_forecast_fields(result))
-    if verb == "roads":
-        return _network_summary(result.summary())
-    if verb == "score" and not hasattr(result, "table"):
-        return "\n".join(f"{name:<27}{value:.3f}" for name, value in asdict(result).items())
     if verb == "evaluate":
         return _scores_table(result)
-    if verb == "index":
-        counts = [_count(result.scenes, "scene") + " indexed"]
-        counts += [f"{result.unchanged:,} unchanged"] if result.unchanged else []
-        counts += [f"{len(result.failures):,} failed"] if result.failures else []
-        work = f"{_count(result.embedded, 'tile')} embedded in {result.seconds:.1f} s, {result.tiles:,} in all"
-        points = [_count(count, noun) for count, noun in ((result.pois, "POI"), (result.photos, "photo")) if count]
-        imagery = [f"{', '.join(counts)}; {work}"] if result.tiles or result.failures else []
-        return f"{result.path}: {'; '.join(imagery + points)}"
-    return f"{_count(result, 'tile')} written" if verb == "export" else str(result)
+    return f"{counted(result, 'tile')} written" if verb == "export" else str(result)
 
 
 def _hits_fields(hits: Any) -> dict[str, Any]:
@@ -122,19 +110,5 @@ def _forecast_summary(facts: dict[str, Any]) -> str:
     members = f", {facts['members']} members" if facts["members"] > 1 else ""
     return (
         f"{facts['path'] or 'Not saved (pass -o)'}: {', '.join(facts['variables'])} from {origin}; "
-        f"{_count(len(leads), 'lead')} to {leads[-1]:,} h{members}"
+        f"{counted(len(leads), 'lead')} to {leads[-1]:,} h{members}"
     )
-
-
-def _network_summary(facts: dict[str, Any]) -> str:
-    statuses = [f"{facts[key]:,.2f} km {key[:-3].replace('_', ' ')}" for key in _STATUS_KEYS if key in facts]
-    return (
-        f"{facts['length_km']:,.2f} km in {_count(facts['roads'], 'road')} between {_count(facts['nodes'], 'node')}\n"
-        f"{_count(facts['components'], 'connected component')}, the largest {facts['largest_component_km']:,.2f} km\n"
-        f"{_count(facts['inferred_roads'], 'gap')} closed, {facts['inferred_km']:,.2f} km in all\n"
-        f"{_count(facts['possible_overpasses'], 'node')} marked as a possible overpass"
-    ) + (f"\n{', '.join(statuses)}" if statuses else "")
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 
 from data_pipelines import figures
 from data_pipelines.atomic import StrPath, check_output
+from data_pipelines.display import Shown
 from data_pipelines.errors import InputError
 from data_pipelines.imagery import preview
 from data_pipelines.imagery.mosaic import Mosaic, group_mosaics
@@ -26,7 +27,7 @@ from geoformer.runtime.model_files import ModelFolder, find_model
 
 
 @dataclass(frozen=True)
-class Info:
+class Info(Shown):
     """Plain facts about each mosaic, weather series, index or model, and a line for each unreadable input."""
 
     items: tuple[dict[str, Any], ...]

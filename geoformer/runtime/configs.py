@@ -16,16 +16,17 @@ from data_pipelines.errors import InputError, some_of
 
 type Config = StrPath | Mapping[str, Any]
 type Overrides = Sequence[str] | Mapping[str, Any]
+_PACKAGE = Path(__file__).parents[1]
 _adapter: Any = cache(TypeAdapter)
 
 
 def _paths(value: Any) -> list[str]:
     paths = value if isinstance(value, list | tuple) else [] if value is None else [value]
-    return [os.path.expandvars(str(path)) for path in paths]
+    return [os.path.expandvars(str(path).replace("$SAMPLES", str(_PACKAGE / "samples"))) for path in paths]
 
 
 Paths = Annotated[list[str], BeforeValidator(_paths)]
-"""One path, glob or URL, or a list of them, in which $NAME stands for an environment variable."""
+"""One path, glob or URL, or a list of them, in which $NAME stands for an environment variable or for the SAMPLES."""
 OnePath = Annotated[str, BeforeValidator(lambda value: _paths(value)[0] if isinstance(value, str | Path) else value)]
 
 
@@ -40,7 +41,7 @@ class RawConfig:
     def read(cls, source: Config, overrides: Overrides = ()) -> RawConfig:
         """`overrides` are words such as `training.epochs=3`, or a mapping with such dotted keys."""
         name = "the config" if isinstance(source, Mapping) else str(source)
-        fields = dict(source) if isinstance(source, Mapping) else _load(Path(source).read_bytes(), name)
+        fields = dict(source) if isinstance(source, Mapping) else _load(_find(Path(source)).read_bytes(), name)
         if not isinstance(fields, dict):
             raise InputError(f"{name}: not a config; it needs task and data, as in docs/training.md")
         for key, value in overrides.items() if isinstance(overrides, Mapping) else map(_override, overrides):
@@ -57,6 +58,13 @@ def checked[Settings](kind: type[Settings], fields: object, name: str) -> Settin
         known = list(_keys(schema, schema.get("$defs", {})))
         problems = (_problem(each, known) for each in error.errors())
         raise InputError(f"{name}: {some_of(problems, 10, '; ')}") from error
+
+
+def _find(path: Path) -> Path:
+    """A file, or else a config that the package carries, as `weather/storm` or `configs/weather/storm.yaml`."""
+    bundled = _PACKAGE.joinpath("configs", *path.parts[-2:-1], f"{path.stem}.yaml")
+    is_its_name = not path.is_absolute() and path.parts[:-2] in ((), ("configs",))
+    return bundled if is_its_name and not path.exists() and bundled.is_file() else path
 
 
 def _problem(error: Any, known: list[str]) -> str:

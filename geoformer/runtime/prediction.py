@@ -6,9 +6,11 @@ from typing import Any
 
 import geopandas as gpd
 
+from data_pipelines.display import Shown
+
 
 @dataclass(frozen=True)
-class Prediction:
+class Prediction(Shown):
     """What was written to `path`.
 
     Attributes:

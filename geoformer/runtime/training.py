@@ -12,6 +12,7 @@ from safetensors.torch import save_file
 
 from data_pipelines import figures
 from data_pipelines.atomic import StrPath, check_output, staged
+from data_pipelines.display import Shown
 from data_pipelines.errors import InputError
 from data_pipelines.workspace import workspace
 from geoformer.runtime.configs import RawConfig
@@ -22,7 +23,7 @@ from geoformer.runtime.tasks import Scores, Task
 
 
 @dataclass(frozen=True)
-class TrainedModel:
+class TrainedModel(Shown):
     """The model's folder, the epoch that it is from, and that epoch's losses."""
 
     path: Path

@@ -11,6 +11,7 @@ import shapely
 
 from data_pipelines import figures
 from data_pipelines.atomic import StrPath, check_output
+from data_pipelines.display import Shown
 from data_pipelines.errors import InputError
 from data_pipelines.geodesy import WGS84, local_crs
 from data_pipelines.imagery.files import is_image
@@ -27,7 +28,7 @@ from geoformer.jobs.roads.topo import topo
 
 
 @dataclass(frozen=True)
-class RoadScores:
+class RoadScores(Shown):
     """Scores from 0 to 1, and each network's length. docs/roads.md defines them."""
 
     apls: float
@@ -38,6 +39,9 @@ class RoadScores:
     topo_f1: float
     truth_km: float
     candidate_km: float
+
+    def __str__(self) -> str:
+        return "\n".join(f"{name:<27}{value:.3f}" for name, value in vars(self).items())
 
 
 def score_roads(

@@ -93,7 +93,7 @@ class FusedSearch:
         tiles = self._tiles()
         places = pd.concat([each for each in (tiles, self._squares(tiles)) if len(each)] or [tiles], ignore_index=True)
         if self.area:
-            places = places[self.area.contains(places["lon"].to_numpy(), places["lat"].to_numpy())]
+            places = places[self.area.contains(places["lon"].to_numpy(float), places["lat"].to_numpy(float))]
         logs = np.zeros((2, len(places)))
         for number, wish in enumerate(self.wishes):
             chance = places[number].fillna(0).to_numpy(float)

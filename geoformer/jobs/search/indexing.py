@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from data_pipelines import figures
 from data_pipelines.area import Area, AreaLike
 from data_pipelines.atomic import StrPath, check_output, staged
+from data_pipelines.display import Shown, counted
 from data_pipelines.errors import InputError
 from data_pipelines.imagery import preview
 from data_pipelines.imagery.mosaic import Mosaic, group_mosaics
@@ -31,7 +32,7 @@ from geoformer.runtime.progress import progress_bar
 
 
 @dataclass(frozen=True)
-class IndexReport:
+class IndexReport(Shown):
     """What a run did. It can be passed wherever the index's path can.
 
     Attributes:
@@ -55,6 +56,15 @@ class IndexReport:
 
     def __fspath__(self) -> str:
         return str(self.path)
+
+    def __str__(self) -> str:
+        counts = [counted(self.scenes, "scene") + " indexed"]
+        counts += [f"{self.unchanged:,} unchanged"] if self.unchanged else []
+        counts += [f"{len(self.failures):,} failed"] if self.failures else []
+        work = f"{counted(self.embedded, 'tile')} embedded in {self.seconds:.1f} s, {self.tiles:,} in all"
+        points = [counted(count, noun) for count, noun in ((self.pois, "POI"), (self.photos, "photo")) if count]
+        imagery = [f"{', '.join(counts)}; {work}"] if self.tiles or self.failures else []
+        return f"{self.path}: {'; '.join(imagery + points)}"
 
 
 def index(

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from data_pipelines.display import Shown
 from geoformer.jobs.weather.metrics import METHODS, Tally
 
 if TYPE_CHECKING:
@@ -21,7 +22,7 @@ type Label = tuple[str, float | None, str, float]
 
 
 @dataclass(frozen=True, eq=False)
-class ForecastScores:
+class ForecastScores(Shown):
     """`table` has a row for each `variable`, `level`, `region`, `lead_hours` and `method`.
 
     Its columns `rmse`, `bias`, `crps` and `spread` are in `units`, `acc` has none, and `starts` counts the forecasts.

@@ -16,7 +16,7 @@ function heatLayer() {
         context.fillRect(x - reach, y - reach, 2 * reach, 2 * reach);
       }
     },
-    { opacity: 0.5, pane: "results" },
+    { opacity: 0.45, pane: "results" },
   );
   layer.show = (heat) => {
     spots = heat
@@ -26,7 +26,7 @@ function heatLayer() {
         place: unitPlace({ lat, lng }),
         radius: (0.55 * size) / (40075017 * Math.cos((lat * Math.PI) / 180)),
         colour: HEAT_STEPS[stepOf(score, [0.2, 1])].join(" "),
-        strength: score,
+        strength: Math.min(1, 2 * (score - 0.2)),
       }));
     layer.repaint();
   };
@@ -46,7 +46,7 @@ function searchTool(layer, map, status) {
   const [list, marked, chips] = [element("ol", { className: "hits" }), row(), row()];
   const save = button("Download", () => download("hits.geojson", withoutThumbnails(answer.hits)), { disabled: true });
   const draw = button("Draw an area", toggleArea, { hidden: !!snapshot });
-  const showsHeat = element("input", { type: "checkbox", checked: true, onchange: () => heat.setOpacity(showsHeat.checked ? 0.5 : 0) });
+  const showsHeat = element("input", { type: "checkbox", checked: true, onchange: () => heat.setOpacity(showsHeat.checked ? 0.45 : 0) });
   const legend = Object.assign(rampLegend("Score; 0.5 and above is a match", RAMPS.heat, [0.2, 1]), { hidden: true });
 
   const run = latest(status, async (isLatest) => {
@@ -74,7 +74,9 @@ function searchTool(layer, map, status) {
     else status.say(hits.length ? "No match. These places only come closest." : "No match: nothing indexed lies there, or fits at all.", "warning");
     const best = matches.length && toBounds(matches[0].bbox);
     const isLost = best && (!map.getBounds().contains(best) || map.getBoundsZoom(best) - map.getZoom() > 4);
-    if (isLost) map.fitBounds(best.pad(1), { animate: false });
+    if (!isLost) return;
+    const near = hits.map((hit) => toBounds(hit.bbox)).filter((bounds) => best.pad(6).contains(bounds));
+    map.fitBounds(near.reduce((all, bounds) => all.extend(bounds)).pad(0.1), { animate: false });
   }
 
   function card(hit) {

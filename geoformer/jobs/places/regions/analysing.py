@@ -13,6 +13,7 @@ from sklearn.cluster import KMeans
 
 from data_pipelines import figures, vectors
 from data_pipelines.atomic import StrPath, check_output
+from data_pipelines.display import Shown
 from data_pipelines.errors import InputError
 from data_pipelines.geodesy import Floats
 from data_pipelines.index_store import digest
@@ -31,7 +32,7 @@ from geoformer.runtime.tasks import Scores
 
 
 @dataclass(frozen=True)
-class RegionAnalysis:
+class RegionAnalysis(Shown):
     """`table` has each unit's id, columns, `cluster` and `embedding`. A regression adds `prediction` and `scores`."""
 
     table: gpd.GeoDataFrame

@@ -13,6 +13,7 @@ from sklearn.metrics import adjusted_rand_score
 
 from data_pipelines import figures, vectors
 from data_pipelines.atomic import StrPath
+from data_pipelines.display import Shown
 from data_pipelines.errors import InputError
 from data_pipelines.places.options import TableOptions
 from data_pipelines.places.records import Source, Sources
@@ -29,7 +30,7 @@ _MOST_RUNS = 100
 
 
 @dataclass(frozen=True)
-class Stability:
+class Stability(Shown):
     """`table` has small squares with their usual `cluster` and the `agreement` on it, and `runs` a row for each run."""
 
     table: gpd.GeoDataFrame

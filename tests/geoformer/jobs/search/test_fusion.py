@@ -60,7 +60,7 @@ def test_every_wish_must_be_met_and_shows_its_evidence(index):
     assert east(geoformer.search(index, "咖啡馆", unlike="a park", all=True)) == [2000]
     assert east(geoformer.search(index, "bed and board", all=True)) == [6000]
     assert east(geoformer.search(index, "cafes", all=True, area=(13.42, 52, 14, 53))) == [2000]
-    assert not geoformer.search(index, "an airport")["match"].any()
+    assert geoformer.search(index, "an airport", area=(13, 52, 14, 53)).empty
 
 
 def test_text_stays_text(index, cli, tmp_path):

@@ -1,9 +1,9 @@
-# The bundled weather-storm, which the demo runs. Train it from the project's folder.
+# The bundled weather-storm, which the demo runs.
 task: weather
 credit: Trained on the storm sample of NCAR Graphics, (c) University Corporation for Atmospheric Research.
 
 data:
-  files: geoformer/samples/storm.nc
+  files: $SAMPLES/storm.nc
   train: 1996-01-05..1996-01-16
   val: 1996-01-17
   test: 1996-01-18..1996-01-20
