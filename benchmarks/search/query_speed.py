@@ -54,10 +54,12 @@ def made_up_block(real: NDArray[np.float32], random: np.random.Generator) -> NDA
     return field / np.linalg.norm(field, axis=1, keepdims=True)
 
 
-def million_tiles(folder: Path) -> Path:
+def million_tiles(folder: Path, scenes: list[Path] | None = None) -> Path:
     """Embedding that many takes hours, so they are made up from real ones, and stored as `index` stores them."""
-    scenes = [scene.path for scene in datasets.nwpu(folder, "test") + datasets.ucm(folder, "test")]
-    seed = IndexStore.open(geoformer.index([*scenes, data("places", "scenes", "brig_aerial_rgb.tif")], folder / "seed"))
+    if scenes is None:
+        scenes = [scene.path for scene in datasets.nwpu(folder, "test") + datasets.ucm(folder, "test")]
+        scenes.append(data("places", "scenes", "brig_aerial_rgb.tif"))
+    seed = IndexStore.open(geoformer.index(scenes, folder / "seed"))
     real, random = matrix(seed.tiles(["embedding"])["embedding"]), np.random.default_rng(0)
     store = IndexStore.create(folder / "million.index", seed.header, seed.backdrop)
     grid = Grid(UTM, Affine(0.5, 0, 400_000, 0, -0.5, 5_200_000), 1, 1)
