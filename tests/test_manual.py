@@ -13,9 +13,12 @@ import shapely
 import xarray as xr
 import yaml
 from PIL import Image
-from rasterio.windows import Window
 
 import geoformer
+from data_pipelines.imagery.mosaic import Mosaic
+from data_pipelines.imagery.opening import open_scenes
+from data_pipelines.imagery.preview import preview
+from data_pipelines.imagery.scene import ReadOptions
 from tests import places
 from tests.rasters import write
 
@@ -42,13 +45,11 @@ def files(tmp_path_factory, data):
     folder = tmp_path_factory.mktemp("manual")
     for name in ("scenes", "era5", "street", "my_chips/park", "my_chips/town"):
         (folder / name).mkdir(parents=True)
-    with rasterio.open(geoformer.SAMPLES / "rotterdam_park.tif") as source:
-        window = Window(0, 250, 300, 300)
-        pixels, profile = source.read(window=window), source.profile | {"width": 300, "height": 300}
-        for name in ("scene.tif", "held_out.tif", "scenes/a.tif"):
-            with rasterio.open(folder / name, "w", **profile | {"transform": source.window_transform(window)}) as scene:
-                scene.write(pixels)
-                scene.descriptions = source.descriptions
+    park, box = Mosaic.of(open_scenes(geoformer.SAMPLES / "rotterdam_park.tif", ReadOptions())[0]), (0, 250, 300, 550)
+    pixels, grid = preview(park, box, 300).transpose(2, 0, 1)[:3], park.grid.cropped(box)
+    for name in ("scene.tif", "held_out.tif", "scenes/a.tif"):
+        with rasterio.open(folder / name, "w", "GTiff", 300, 300, 3, grid.crs, grid.transform, "uint8") as scene:
+            scene.write(pixels)
     lines = geoformer.roads(folder / "scene.tif", folder / "roads.gpkg", progress=False).roads.geometry
     for name in ("streets.gpkg", "centre_lines.gpkg", "truth.geojson"):
         lines.reset_index(drop=True).to_file(folder / name)

@@ -40,8 +40,9 @@ def read_items(source: str) -> list[tuple[str, pystac.Item]]:
         raise InputError(f"{public_name(address)}: has over {MOST_ITEMS:,} items; search for fewer")
     if not (items := [item for item in items if wanted in ("", item.id)]):
         raise InputError(f"{public_name(address)}: has no items")
-    for item, asset in ((item, asset) for item in items for asset in item.assets.values()):
-        asset.href = pystac.utils.make_absolute_href(asset.href, item.get_self_href() or address)
+    for item in items:
+        for asset in item.assets.values():
+            asset.href = pystac.utils.make_absolute_href(asset.href, item.get_self_href() or address)
     return [(item.get_self_href() or f"{address}#{item.id}", item) for item in items]
 
 

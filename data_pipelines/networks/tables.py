@@ -79,8 +79,10 @@ class RoadNetwork(Shown):
         facts, keys = self.summary(), ("matched_km", "new_km", "not_seen_km")
         statuses = [f"{facts[key]:,.2f} km {key[:-3].replace('_', ' ')}" for key in keys if key in facts]
         return (
-            f"{facts['length_km']:,.2f} km in {counted(facts['roads'], 'road')} between {counted(facts['nodes'], 'node')}\n"
-            f"{counted(facts['components'], 'connected component')}, the largest {facts['largest_component_km']:,.2f} km\n"
+            f"{facts['length_km']:,.2f} km in {counted(facts['roads'], 'road')} "
+            f"between {counted(facts['nodes'], 'node')}\n"
+            f"{counted(facts['components'], 'connected component')}, "
+            f"the largest {facts['largest_component_km']:,.2f} km\n"
             f"{counted(facts['inferred_roads'], 'gap')} closed, {facts['inferred_km']:,.2f} km in all\n"
             f"{counted(facts['possible_overpasses'], 'node')} marked as a possible overpass"
         ) + (f"\n{', '.join(statuses)}" if statuses else "")

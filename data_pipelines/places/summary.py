@@ -20,9 +20,12 @@ _ROLES = ("lon", "lat", "geometry", "polyline", "time", "name", "category", "tra
 
 
 def is_places(source: object) -> bool:
-    """By its name alone."""
+    """By its name, or for JSON by not being STAC."""
     if not isinstance(source, str | Path) or not (path := Path(source)).is_file():
         return False
+    if path.suffix.lower() == ".json":
+        with path.open("rb") as file:
+            return b'"FeatureCollection"' in (start := file.read(1 << 20)) and b'"stac_version"' not in start
     return path.suffix.lower() in SUFFIXES and not path.name.lower().endswith((".tar.gz", "_mtl.txt"))
 
 

@@ -38,7 +38,7 @@ class ResultMap(Layer):
             if names:
                 self.palette[list(names)] = [raster.colormap(1)[code] for code in names]
                 self.legend["classes"] = [
-                    [names[code], colors.to_hex(self.palette[code] / 255)] for code in sorted(names)
+                    [names[code], f"#{self.palette[code, :3].tobytes().hex()}"] for code in sorted(names)
                 ]
             else:
                 sample = raster.read(1, out_shape=np.minimum(raster.shape, 512), masked=True).compressed()

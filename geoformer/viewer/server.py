@@ -115,7 +115,7 @@ def _endpoint(
     layers: Sequence[Layer], kinds: Sequence[str], answer: Callable[[Any, Any], Any], media: str
 ) -> Callable[[Request], Awaitable[Response]]:
     async def endpoint(request: Request) -> Response:
-        given = dict(request.query_params) | request.path_params
+        given: Any = dict(request.query_params) | request.path_params
         if (number := given.pop("layer")) >= len(layers) or layers[number].kind not in kinds:
             raise HTTPException(404, "there is no such layer, or it is of another kind")
         if request.method == "POST":

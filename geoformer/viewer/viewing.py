@@ -106,7 +106,7 @@ def view(
         queries: the searches whose answers that page holds.
         port: by default any free one.
     """
-    sources = list(map(os.fspath, [paths] if isinstance(paths, str | os.PathLike) else paths))
+    sources = [os.fspath(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
     queries = [queries] if isinstance(queries, str) else queries
     if export:
         check_output(export, overwrite, (".html",))

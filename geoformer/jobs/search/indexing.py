@@ -174,7 +174,7 @@ def index(
             size = min(tiling.sizes, default=layers.PLACE_METRES)
             for each in points:
                 if each.kind == "pois":
-                    layers.add_pois(store, each, size, text_model)
+                    layers.add_pois(store, each, size, region, text_model)
                 else:
                     failures += layers.add_photos(store, each, size, embed, progress)
             total = sum(each.count_tiles() for each in pending)

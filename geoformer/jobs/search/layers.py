@@ -76,14 +76,22 @@ def check_not_swapped(points: Sequence[Points], mosaics: Sequence[Mosaic]) -> No
             raise InputError(f"{each.source}: lies outside the scenes, as {SWAP_ADVICE}")
 
 
-def add_pois(store: IndexStore, points: Points, size: float, text_model: StrPath | None) -> None:
-    """Names are embedded now, in 8 bits. Categories are few, and are embedded with each query."""
+def add_pois(store: IndexStore, points: Points, size: float, area: Area | None, text_model: StrPath | None) -> None:
+    """Names are embedded now, in 8 bits. Categories are few, and are embedded with each query.
+
+    The layer's earlier POIs outside `area` stay, as tiles do.
+    """
     from geoformer.runtime.words import load_words
 
     earlier = [layer for layer in read_layers(store.path) if layer.kind == "pois"]
     words = load_words(text_model or (earlier[0].model if earlier else None))
-    rows, vectors = words.embed(points.rows["name"])
-    table = pa.Table.from_pandas(points.rows.astype({"category": "category"}), preserve_index=False)
+    pois = points.rows
+    for layer in earlier:
+        if area and layer.source == points.source:
+            outside = layer.rows.filter(~area.contains(layer.column("lon"), layer.column("lat")))
+            pois = pd.concat([pois, outside.select(list(pois)).to_pandas().astype({"category": str})])
+    rows, vectors = words.embed(pois["name"])
+    table = pa.Table.from_pandas(pois.astype({"category": "category"}), preserve_index=False)
     table = table.append_column("embedding", vector_column(vectors.mul_(127).round_().char().numpy()[rows]))
     Layer("pois", points.source, words.name, words.fingerprint, size, table).write(store.path)
 

@@ -77,6 +77,7 @@ def test_a_file_replaces_its_own_layer_and_bad_ones_change_nothing(tiny_model, t
     command = ("index", "--pois", file := tmp_path / "pois.csv", "-o", tmp_path / "index", "--json")
     TOWN.to_csv(file)
     assert json.loads(cli(*command, "--model", tiny_model, "--text-model", tiny_words)[1])["pois"] == 6
+    assert json.loads(cli(*command, "--area", "13.42,52,14,53")[1])["pois"] == 6
     TOWN[:2].to_csv(file)
     assert json.loads(cli(*command)[1])["pois"] == 2
     file.write_text("name,lon,lat\na,30,120\n")
