@@ -84,7 +84,11 @@ def open_item(address: str, item: pystac.Item, options: ReadOptions) -> Scene:
     bands, mask, versions = dict[str, Band](), None, []
     for key, asset in assets.items():
         described = _band_fields(asset)
-        names = [_common_name(each.get("common_name") or (key if len(described) == 1 else "")) for each in described]
+        # Keys such as rededge2 are more exact than the common names that they share.
+        names = [
+            _common_name(key * (len(described) == 1)) or _common_name(each.get("common_name") or "")
+            for each in described
+        ]
         is_mask = key.lower() in MASK_LABELS and not mask
         if not is_mask and (_PREVIEWS & {key, *(asset.roles or ())} or not set(names) - {None, *bands}):
             continue
@@ -95,6 +99,8 @@ def open_item(address: str, item: pystac.Item, options: ReadOptions) -> Scene:
         for band, fields, common in () if is_mask else zip(file.bands, described, names, strict=False):
             if common:
                 bands.setdefault(common, _described(band, fields, common, key))
+    if "nir2" in bands and "nir" not in bands:  # Landsat's only one is nir08
+        bands["nir2"] = replace(bands["nir2"], name="nir")
     if not bands:
         pictures = sorted(
             (key for key in assets if key.lower() not in MASK_LABELS),
@@ -137,9 +143,7 @@ def _band_fields(asset: pystac.Asset) -> list[dict[str, Any]]:
 
 
 def _common_name(label: str) -> str | None:
-    return _NAMES.get(label.lower()) or (
-        sensors.common_name(label) if re.fullmatch(r"\w+", label) and "_" not in label else None
-    )
+    return _NAMES.get(label.lower()) or (sensors.common_name(label) if len(label) > 1 and label.isalnum() else None)
 
 
 def _described(band: Band, fields: dict[str, Any], common: str, key: str) -> Band:

@@ -79,10 +79,8 @@ def _kind(path: Path, options: TableOptions) -> tuple[str, dict[str, str], Recor
         return "tracks" if path.suffix.lower() == ".gpx" else "POIs", {}, None
     records = Records.open(path, _ROLES, options)
     columns = {role: records.table.titles.get(key, key) for role in _ROLES if (key := records.find(role))}
-    is_named, is_placed = (
-        bool(columns.keys() & {"name", "category"}),
-        records.has_places or "location" in records.table.rows,
-    )
+    is_named = bool(columns.keys() & {"name", "category"})
+    is_placed = records.has_places or "location" in records.table.rows
     roles: tuple[str, ...]
     if columns.keys() >= {"user", "venue", "time"}:
         kind, roles = "check-ins", ("user", "venue", "time")

@@ -17,7 +17,7 @@ from data_pipelines.places.options import TableOptions
 from data_pipelines.places.records import TABLE_SUFFIXES, Records
 from data_pipelines.places.summary import describe_places
 from data_pipelines.vectors import read_features
-from geoformer.viewer.layers import Layer
+from geoformer.viewer.layers import Layer, without_folders
 
 MOST_VERTICES = 5_000_000
 _MOST_COLUMNS = 24
@@ -60,15 +60,13 @@ class Features(Layer):
     def _columns(self) -> dict[str, list[Any]]:
         table = pd.DataFrame(self.table.drop(columns=self.table.geometry.name))
         table = table.loc[:, ~table.columns.astype(str).str.fullmatch(r"embedding(_\d+)?")].iloc[:, :_MOST_COLUMNS]
-        if "scene" in table:  # a page that is passed on should not tell where its maker keeps files
-            table["scene"] = table["scene"].astype(str).str.replace(r".*[/\\]", "", regex=True)
         return {
             str(name): json.loads(
                 (cells if cells.dtype.kind in "biuf" else cells.astype(str)).to_json(
                     orient="values", double_precision=6
                 )
             )
-            for name, cells in table.items()
+            for name, cells in without_folders(table).items()
         }
 
 

@@ -25,7 +25,7 @@ from geoformer.jobs.search.plot import reopen
 from geoformer.jobs.search.searching import as_hits, prepare
 from geoformer.jobs.search.terms import as_examples, sentence
 from geoformer.viewer.imagery import Imagery, Sheet
-from geoformer.viewer.layers import View, around, data_url
+from geoformer.viewer.layers import View, around, data_url, without_folders
 
 type Place = tuple[Annotated[float, Field(ge=-540, le=540)], Annotated[float, Field(ge=-90, le=90)]]
 
@@ -65,8 +65,7 @@ class Index(Imagery):
         area = Area.parse(shapely.Polygon(question.area)) if question.area else None
         with self._searching:
             run = prepare(self.store, wanted, as_examples(list(question.unlike)), area)
-            hits, heat = as_hits(run.best(question.k)), run.strongest(_HEAT_TILES)
-        hits["scene"] = hits["scene"].astype(str).str.replace(r".*[/\\]", "", regex=True)
+            hits, heat = without_folders(as_hits(run.best(question.k))), run.strongest(_HEAT_TILES)
         spots = np.column_stack([heat[name] for name in ("lon", "lat", "size", "score")]).round(6)
         return {
             "match": bool(hits["match"].any()),

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from affine import Affine
 from numpy.typing import NDArray
 from PIL import Image
@@ -98,3 +99,10 @@ def bounds_of(grid: Grid) -> Bounds:
 def around(bounds: Sequence[Bounds]) -> Bounds:
     west, south, east, north = zip(*bounds, strict=True)
     return min(west), min(south), max(east), max(north)
+
+
+def without_folders(table: pd.DataFrame) -> pd.DataFrame:
+    """A page that is passed on should not tell where its maker keeps scenes."""
+    if "scene" not in table:
+        return table
+    return table.assign(scene=table["scene"].astype(str).str.replace(r".*[/\\]", "", regex=True))

@@ -80,10 +80,8 @@ class Fields(Layer):
         """At the nearest point of the grid, with None for what is missing."""
         if self.steps > _MOST_IN_SERIES:
             raise InputError(f"{self.name}: has over {_MOST_IN_SERIES:,} steps, too many for a time series")
-        row, column = (
-            np.abs(np.subtract(self.grid.latitudes, lat)).argmin(),
-            np.abs(wrap(np.subtract(self.grid.longitudes, lon))).argmin(),
-        )
+        row = np.abs(np.subtract(self.grid.latitudes, lat)).argmin()
+        column = np.abs(wrap(np.subtract(self.grid.longitudes, lon))).argmin()
         pairs = [
             [
                 None if each is None or np.isnan(each[row, column]) else float(each[row, column])

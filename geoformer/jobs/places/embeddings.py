@@ -10,10 +10,11 @@ import pandas as pd
 import shapely
 
 from data_pipelines import figures, vectors
-from data_pipelines.atomic import StrPath, check_output
+from data_pipelines.atomic import StrPath
 from data_pipelines.errors import InputError
 from data_pipelines.geodesy import WGS84
 from geoformer.jobs.places.maps import draw_layer
+from geoformer.jobs.places.outputs import check_outputs
 
 
 def write_embeddings(table: gpd.GeoDataFrame, path: StrPath, overwrite: bool) -> None:
@@ -41,9 +42,7 @@ def similar(
     """
     if k < 1:
         raise InputError(f"-k must be 1 or more, not {k}")
-    for path, suffixes in ((output, vectors.SUFFIXES), (plot, figures.SUFFIXES)):
-        if path:
-            check_output(path, overwrite, suffixes)
+    check_outputs(output, plot, overwrite)
     name = embeddings if isinstance(embeddings, str | PathLike) else "the table"
     table = vectors.read_features(embeddings) if isinstance(embeddings, str | PathLike) else embeddings
     if "embedding" not in table:

@@ -72,11 +72,11 @@ class FusedSearch:
     def best(self, count: int) -> pa.Table:
         """The best `count` places, as `COLUMNS`, `score` and `evidence`."""
         considered = 64 * count
-        while len(
-            places := self._apart(self._places.nlargest(considered, "score"), count)
-        ) < count and considered < len(self._places):
+        while True:
+            places = self._apart(self._places.nlargest(considered, "score"), count)
+            if len(places) == count or considered >= len(self._places):
+                return self._explained(places)
             considered *= 8
-        return self._explained(places)
 
     def strongest(self, count: int) -> pa.Table:
         return _as_table(self._places.nlargest(count, "score"))
@@ -110,10 +110,8 @@ class FusedSearch:
 
     def _tiles(self) -> pd.DataFrame:
         terms = {number: wish.term for number, wish in enumerate(self.wishes) if wish.term}
-        vectors, where = (
-            {term.column for term in terms.values()},
-            within(self.area.bounds() if self.area else None, self.period),
-        )
+        vectors = {term.column for term in terms.values()}
+        where = within(self.area.bounds() if self.area else None, self.period)
         parts = [pd.DataFrame(columns=[*COLUMNS, *range(len(self.wishes))])]
         for batch in self.store.stream([*COLUMNS, *vectors], where):
             values = {column: matrix(batch[column]) for column in vectors}
@@ -157,10 +155,8 @@ class FusedSearch:
             if not (wish.words and wish.is_wanted):
                 continue
             near = self.witnesses.of(wish.words)
-            weights, labels = (
-                sparse.csr_array(_nearness(places, near) * near["strength"].to_numpy()),
-                near["label"].to_numpy(),
-            )
+            weights = sparse.csr_array(_nearness(places, near) * near["strength"].to_numpy())
+            labels = near["label"].to_numpy()
             for at, chance in enumerate(places[number]):
                 row = slice(*weights.indptr[at : at + 2])
                 order = np.argsort(-weights.data[row], kind="stable")

@@ -4,7 +4,11 @@ const snapshot = JSON.parse(document.getElementById("snapshot").textContent);
 
 async function ask(address, body) {
   if (snapshot) return snapshot[address];
-  const options = body && { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
+  const options = body && {
+    method: "POST",
+    headers: { "Content-Type": "application/json" },
+    body: JSON.stringify(body),
+  };
   const response = await fetch(`api/${address}`, options).catch(() => {
     throw new Error("The server does not answer. Is geoformer view still running?");
   });
@@ -19,8 +23,9 @@ function pictures(layer, status) {
     const parts = snapshot[`${layer.address}/pictures`];
     return L.featureGroup(parts.map(({ url, bounds }) => L.imageOverlay(url, toBounds(bounds), { pane })));
   }
-  return L.tileLayer(`api/${layer.address}/tiles/{z}/{x}/{y}`, { pane, maxZoom: 22, bounds: toBounds(layer.bounds) }).on(
-    "tileerror",
-    () => status.say("Some of the picture cannot be read.", "error"),
-  );
+  return L.tileLayer(`api/${layer.address}/tiles/{z}/{x}/{y}`, {
+    pane,
+    maxZoom: 22,
+    bounds: toBounds(layer.bounds),
+  }).on("tileerror", () => status.say("Some of the picture cannot be read.", "error"));
 }

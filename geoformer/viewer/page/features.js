@@ -1,7 +1,9 @@
 // Layers that are only looked at: vectors coloured by a column, class maps, and imagery.
 
 const TELLING_COLUMNS = ["cluster", "label", "category", "score", "probability", "value", "speed", "distance"];
-const AMOUNT_STYLES = rampSteps(RAMPS.amount).filter((_, step) => step % 8 === 4).map((colour) => `rgb(${colour})`);
+const AMOUNT_STYLES = rampSteps(RAMPS.amount)
+  .filter((_, step) => step % 8 === 4)
+  .map((colour) => `rgb(${colour})`);
 
 /** The `colours` in use, each row's `number` among them, and their `legend`. */
 function colouring(name, values) {
@@ -19,7 +21,11 @@ function colouring(name, values) {
   const numbers = new Map(named.map((value, at) => [value, at]));
   const classes = named.map((value, at) => [`${value}`, CLASS_COLOURS[at]]);
   if (groups.length > named.length || known.length < values.length) classes.push(["other", "#aab"]);
-  return { colours: [...CLASS_COLOURS, "#aab"], number: (at) => numbers.get(values[at]) ?? CLASS_COLOURS.length, legend: classLegend(classes) };
+  return {
+    colours: [...CLASS_COLOURS, "#aab"],
+    number: (at) => numbers.get(values[at]) ?? CLASS_COLOURS.length,
+    legend: classLegend(classes),
+  };
 }
 
 async function featuresTool(layer, map, status) {
@@ -42,16 +48,24 @@ async function featuresTool(layer, map, status) {
 
   recolour();
   const count = new Set(shapes.owners).size;
-  status.say(count ? `${count.toLocaleString("en")} feature${count > 1 ? "s" : ""}. Click one for its values.` : "This layer is empty.", count ? "" : "warning");
+  status.say(
+    count
+      ? `${count.toLocaleString("en")} feature${count > 1 ? "s" : ""}. Click one for its values.`
+      : "This layer is empty.",
+    count ? "" : "warning",
+  );
   return {
     shown: shapes.layer,
     panel: [labelled("Colour by", column), legend, status, facts],
     click(latlng) {
       const place = unitPlace(latlng);
       const at = shapes.holding(place) ?? shapes.owners[shapes.nearest(place, pixelsOf(map, 8))?.path];
-      const text = (value) => (Number.isInteger(value) ? `${value}` : `${typeof value === "number" ? +value.toPrecision(8) : (value ?? "")}`);
+      const text = (value) =>
+        Number.isInteger(value) ? `${value}` : `${typeof value === "number" ? +value.toPrecision(8) : (value ?? "")}`;
       facts.hidden = at === undefined;
-      facts.replaceChildren(...names.flatMap((name) => [element("dt", {}, name), element("dd", {}, text(shapes.columns[name][at]))]));
+      facts.replaceChildren(
+        ...names.flatMap((name) => [element("dt", {}, name), element("dd", {}, text(shapes.columns[name][at]))]),
+      );
     },
   };
 }
@@ -60,7 +74,22 @@ function pictureTool(layer, map, status) {
   const shown = pictures(layer, status);
   const { title, classes, limits } = layer.legend ?? {};
   const fade = () => (snapshot ? shown.invoke("setOpacity", +opacity.value) : shown.setOpacity(+opacity.value));
-  const opacity = element("input", { type: "range", min: 0, max: 1, step: 0.05, value: layer.legend ? 0.7 : 1, oninput: fade });
+  const opacity = element("input", {
+    type: "range",
+    min: 0,
+    max: 1,
+    step: 0.05,
+    value: layer.legend ? 0.7 : 1,
+    oninput: fade,
+  });
   fade();
-  return { shown, panel: [labelled("Opacity", opacity), classes && classLegend(classes), limits && rampLegend(title, RAMPS.amount, limits), status] };
+  return {
+    shown,
+    panel: [
+      labelled("Opacity", opacity),
+      classes && classLegend(classes),
+      limits && rampLegend(title, RAMPS.amount, limits),
+      status,
+    ],
+  };
 }

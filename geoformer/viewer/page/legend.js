@@ -6,7 +6,8 @@ const RAMPS = {
   signed: ["#2166ac", "#92c5de", "#f7f7f7", "#f4a582", "#b2182b"],
   heat: ["#7e03a8", "#cc4778", "#f89540", "#f0f921"],
 };
-const CLASS_COLOURS = "#1f77b4 #ff7f0e #2ca02c #d62728 #9467bd #8c564b #e377c2 #bcbd22 #17becf #393b79 #e7ba52 #637939".split(" ");
+const CLASS_COLOURS =
+  "#1f77b4 #ff7f0e #2ca02c #d62728 #9467bd #8c564b #e377c2 #bcbd22 #17becf #393b79 #e7ba52 #637939".split(" ");
 
 /** 256 steps of red, green and blue. */
 function rampSteps(stops) {
@@ -18,10 +19,12 @@ function rampSteps(stops) {
   });
 }
 
-const stepOf = (value, [low, high]) => Math.max(0, Math.min(255, Math.floor((256 * (value - low)) / (high - low || 1))));
+const stepOf = (value, [low, high]) =>
+  Math.max(0, Math.min(255, Math.floor((256 * (value - low)) / (high - low || 1))));
 
 function classLegend(classes, className = "") {
-  const entry = ([name, colour]) => element("div", {}, element("i", { className, style: `background: ${colour}` }), name);
+  const entry = ([name, colour]) =>
+    element("div", {}, element("i", { className, style: `background: ${colour}` }), name);
   return element("div", { className: "legend" }, classes.map(entry));
 }
 

@@ -20,7 +20,11 @@ function addCoasts(map) {
 
 function addBaseMap(map) {
   const credit = L.control.attribution({ prefix: false }).addAttribution("© OpenStreetMap contributors");
-  const base = L.tileLayer("https://tile.openstreetmap.org/{z}/{x}/{y}.png", { pane: "base", maxZoom: 22, maxNativeZoom: 19 });
+  const base = L.tileLayer("https://tile.openstreetmap.org/{z}/{x}/{y}.png", {
+    pane: "base",
+    maxZoom: 22,
+    maxNativeZoom: 19,
+  });
   const box = Object.assign(document.getElementById("base"), { checked: false });
   box.onchange = () => [base, credit].forEach((part) => (box.checked ? part.addTo(map) : part.remove()));
 }
@@ -31,9 +35,16 @@ async function start(map, holder) {
     const layer = { ...described, address: `layers/${number}` };
     const [title, makeTool] = KINDS[layer.kind];
     const entry = { layer, status: statusLine().say("Loading", "busy"), panel: element("section") };
-    const isShown = element("input", { type: "checkbox", checked: true, disabled: layer.kind === "weather", "aria-label": `Show ${layer.name}` });
+    const isShown = element("input", {
+      type: "checkbox",
+      checked: true,
+      disabled: layer.kind === "weather",
+      "aria-label": `Show ${layer.name}`,
+    });
     isShown.onchange = () => (isShown.checked ? entry.tool?.shown.addTo(map) : entry.tool?.shown.remove());
-    entry.button = button([element("span", {}, layer.name), element("small", {}, title)], () => activate(entry), { title: layer.name });
+    entry.button = button([element("span", {}, layer.name), element("small", {}, title)], () => activate(entry), {
+      title: layer.name,
+    });
     entry.panel.append(entry.status);
     entry.ready = latest(entry.status, async () => {
       entry.tool = await makeTool(layer, map, entry.status);
@@ -72,7 +83,8 @@ async function start(map, holder) {
 
 {
   const [map, holder] = [addCoasts(newMap()), document.getElementById("tools")];
-  for (const [name, zIndex] of Object.entries({ base: 100, results: 300, shapes: 350 })) map.createPane(name).style.zIndex = zIndex;
+  for (const [name, zIndex] of Object.entries({ base: 100, results: 300, shapes: 350 }))
+    map.createPane(name).style.zIndex = zIndex;
   L.control.scale({ imperial: false }).addTo(map);
   addBaseMap(map);
   window.map = map;

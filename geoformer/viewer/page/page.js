@@ -12,10 +12,12 @@ function element(tag, properties = {}, ...children) {
 
 const row = (...children) => element("div", { className: "row" }, ...children);
 const note = (text) => element("p", { className: "note" }, text);
-const button = (label, onclick, properties = {}) => element("button", { type: "button", onclick, ...properties }, label);
+const button = (label, onclick, properties = {}) =>
+  element("button", { type: "button", onclick, ...properties }, label);
 const labelled = (label, ...controls) => element("label", { className: "field" }, label, ...controls);
 const choices = (labels) => labels.map((label, at) => new Option(label, at));
-const brief = (value) => (typeof value === "number" ? value.toLocaleString("en", { maximumSignificantDigits: 4 }) : value);
+const brief = (value) =>
+  typeof value === "number" ? value.toLocaleString("en", { maximumSignificantDigits: 4 }) : value;
 
 /** A line that says what is going on: "busy", "warning", "error" or plainly. */
 function statusLine() {

@@ -17,7 +17,10 @@ async function roadsTool(layer, map, status) {
     return confidence[road] >= least && ROAD_STYLES[inferred[road] ? "inferred" : "seen"];
   });
   const doubtful = shapes.owners.flatMap((road, path) => (inferred[road] ? [path] : []));
-  const [routeMarks, halo] = [L.layerGroup(), L.polyline([], { color: "#fff", weight: 12, opacity: 0.55, interactive: false })];
+  const [routeMarks, halo] = [
+    L.layerGroup(),
+    L.polyline([], { color: "#fff", weight: 12, opacity: 0.55, interactive: false }),
+  ];
   const drawn = L.layerGroup([halo, routeMarks]);
   let [router, ends, chosen] = [null, [], -1];
 
@@ -41,12 +44,20 @@ async function roadsTool(layer, map, status) {
     halo.setLatLngs(chosen < 0 ? [] : shapes.vertices(doubtful[chosen]).map(fromUnit));
     const decide = (verdict, label) => {
       const isPressed = verdicts.get(road) === verdict;
-      return button(label, () => refresh(isPressed ? verdicts.delete(road) : verdicts.set(road, verdict)), { "aria-pressed": isPressed });
+      return button(label, () => refresh(isPressed ? verdicts.delete(road) : verdicts.set(road, verdict)), {
+        "aria-pressed": isPressed,
+      });
     };
     const focused = [...card.querySelectorAll("button")].indexOf(document.activeElement);
-    const facts = chosen < 0 ? `${doubtful.length.toLocaleString("en")} inferred` : `Inferred edge ${chosen + 1} of ${doubtful.length}: ${brief(length[road])} m, confidence ${confidence[road].toFixed(2)}`;
+    const facts =
+      chosen < 0
+        ? `${doubtful.length.toLocaleString("en")} inferred`
+        : `Inferred edge ${chosen + 1} of ${doubtful.length}: ${brief(length[road])} m, confidence ${confidence[road].toFixed(2)}`;
     const next = button(chosen < 0 ? "Review them" : "Next", showNext, { disabled: !doubtful.length });
-    card.replaceChildren(element("p", {}, facts), row(next, chosen >= 0 && [decide("accepted", "Accept"), decide("rejected", "Reject")]));
+    card.replaceChildren(
+      element("p", {}, facts),
+      row(next, chosen >= 0 && [decide("accepted", "Accept"), decide("rejected", "Reject")]),
+    );
     card.querySelectorAll("button")[focused]?.focus();
   }
 
@@ -57,15 +68,28 @@ async function roadsTool(layer, map, status) {
 
   function showRoute() {
     routeMarks.clearLayers();
-    const spots = ends.map(({ place, reach }) => shapes.nearest(place, reach)).filter((spot) => spot && shapes.style(shapes.owners[spot.path]).isOpen);
+    const spots = ends
+      .map(({ place, reach }) => shapes.nearest(place, reach))
+      .filter((spot) => spot && shapes.style(shapes.owners[spot.path]).isOpen);
     const route = spots.length === 2 && (router ??= new Router(shapes)).route(...spots);
-    if (route) L.polyline(route.line.map(fromUnit), { color: "#f5e400", weight: 6, interactive: false, className: "route" }).addTo(routeMarks);
+    if (route)
+      L.polyline(route.line.map(fromUnit), {
+        color: "#f5e400",
+        weight: 6,
+        interactive: false,
+        className: "route",
+      }).addTo(routeMarks);
     const style = { radius: 6, color: "#1c2530", weight: 2, fillColor: "#fff", fillOpacity: 1, interactive: false };
     for (const spot of spots) L.circleMarker(fromUnit(spot.point), style).addTo(routeMarks);
     if (route) status.say(`Route: ${Math.round(route.metres).toLocaleString("en")} m`);
     else if (ends.length === 2) status.say("No route joins these two points on the roads that are shown.", "warning");
     else if (!osmid.length) status.say("This network has no roads.", "warning");
-    else status.say(ends.length ? "Now click where the route ends." : "Click two points for a route, or an inferred edge to review it.");
+    else
+      status.say(
+        ends.length
+          ? "Now click where the route ends."
+          : "Click two points for a route, or an inferred edge to review it.",
+      );
   }
 
   async function saveReview() {
@@ -79,7 +103,10 @@ async function roadsTool(layer, map, status) {
   return {
     shown: shapes.layer,
     panel: [
-      classLegend(Object.values(ROAD_STYLES).map(({ name, colour }) => [name, colour]), "line"),
+      classLegend(
+        Object.values(ROAD_STYLES).map(({ name, colour }) => [name, colour]),
+        "line",
+      ),
       labelled("Least confidence", slider, amount),
       status,
       card,

@@ -23,7 +23,8 @@ class Heap {
   }
 }
 
-const spanOf = (line) => line.slice(1).reduce((sum, [x, y], at) => sum + Math.hypot(x - line[at][0], y - line[at][1]), 0);
+const spanOf = (line) =>
+  line.slice(1).reduce((sum, [x, y], at) => sum + Math.hypot(x - line[at][0], y - line[at][1]), 0);
 
 class Router {
   constructor(shapes) {
@@ -64,7 +65,8 @@ class Router {
       settled.add(step.node);
       for (const half of to.isOneWay ? [to.back] : [to.back, to.ahead]) {
         const metres = step.metres + half.metres;
-        if (half.node === step.node && metres < best.metres) best = { metres, line: half.line.toReversed(), before: step };
+        if (half.node === step.node && metres < best.metres)
+          best = { metres, line: half.line.toReversed(), before: step };
       }
       for (const way of this.leaving.get(step.node) ?? []) {
         const metres = step.metres + shapes.columns.length[way.road];

@@ -36,7 +36,11 @@ function heatLayer() {
 function searchTool(layer, map, status) {
   const saved = snapshot?.[`${layer.address}/searches`];
   const canRefine = !snapshot && layer.tiles > 0;
-  const [heat, footprints, outline] = [heatLayer(), L.layerGroup(), L.polygon([], { color: "#00e0ff", fill: false, interactive: false })];
+  const [heat, footprints, outline] = [
+    heatLayer(),
+    L.layerGroup(),
+    L.polygon([], { color: "#00e0ff", fill: false, interactive: false }),
+  ];
   const found = L.layerGroup([heat, footprints, outline]);
   let marks = [];
   let corners = [];
@@ -46,18 +50,29 @@ function searchTool(layer, map, status) {
   const [list, marked, chips] = [element("ol", { className: "hits" }), row(), row()];
   const save = button("Download", () => download("hits.geojson", withoutThumbnails(answer.hits)), { disabled: true });
   const draw = button("Draw an area", toggleArea, { hidden: !!snapshot });
-  const showsHeat = element("input", { type: "checkbox", checked: true, onchange: () => heat.setOpacity(showsHeat.checked ? 0.45 : 0) });
+  const showsHeat = element("input", {
+    type: "checkbox",
+    checked: true,
+    onchange: () => heat.setOpacity(showsHeat.checked ? 0.45 : 0),
+  });
   const legend = Object.assign(rampLegend("Score; 0.5 and above is a match", RAMPS.heat, [0.2, 1]), { hidden: true });
 
   const run = latest(status, async (isLatest) => {
-    const [like, unlike] = [true, false].map((side) => marks.filter((mark) => mark.isRight === side).map((mark) => mark.place));
-    marked.replaceChildren(...(marks.length ? [note(`Marked: ${like.length} right, ${unlike.length} wrong`), button("Clear marks", () => run((marks = [])))] : []));
+    const [like, unlike] = [true, false].map((side) =>
+      marks.filter((mark) => mark.isRight === side).map((mark) => mark.place),
+    );
+    marked.replaceChildren(
+      ...(marks.length
+        ? [note(`Marked: ${like.length} right, ${unlike.length} wrong`), button("Clear marks", () => run((marks = [])))]
+        : []),
+    );
     for (const chip of chips.children) chip.setAttribute("aria-pressed", chip.textContent === text.value);
     show(null);
     if (!text.value.trim() && !like.length) return status.say(hint);
     status.say("Searching", "busy");
     const area = corners.length > 2 ? corners.map(({ lng, lat }) => [lng, lat]) : null;
-    const result = saved?.[text.value] ?? (await ask(`${layer.address}/search`, { text: text.value, like, unlike, area }));
+    const result =
+      saved?.[text.value] ?? (await ask(`${layer.address}/search`, { text: text.value, like, unlike, area }));
     if (isLatest()) show(result);
   });
 
@@ -70,8 +85,15 @@ function searchTool(layer, map, status) {
     [save.disabled, legend.hidden] = [!hits.length, !result?.match];
     if (!result) return;
     const matches = hits.filter((hit) => hit.properties.match);
-    if (matches.length) status.say(`${matches.length} of the best ${hits.length} places ${matches.length > 1 ? "match" : "matches"}.`);
-    else status.say(hits.length ? "No match. These places only come closest." : "No match: nothing indexed lies there, or fits at all.", "warning");
+    if (matches.length)
+      status.say(`${matches.length} of the best ${hits.length} places ${matches.length > 1 ? "match" : "matches"}.`);
+    else
+      status.say(
+        hits.length
+          ? "No match. These places only come closest."
+          : "No match: nothing indexed lies there, or fits at all.",
+        "warning",
+      );
     const best = matches.length && toBounds(matches[0].bbox);
     const isLost = best && (!map.getBounds().contains(best) || map.getBoundsZoom(best) - map.getZoom() > 4);
     if (!isLost) return;
@@ -82,9 +104,19 @@ function searchTool(layer, map, status) {
   function card(hit) {
     const { rank, score, match, lon, lat, evidence } = hit.properties;
     const [west, south, east, north] = hit.bbox;
-    const style = { color: match ? "#ffd400" : "#fff", weight: match ? 2.5 : 1, dashArray: match ? null : "4", fill: false };
+    const style = {
+      color: match ? "#ffd400" : "#fff",
+      weight: match ? 2.5 : 1,
+      dashArray: match ? null : "4",
+      fill: false,
+    };
     const shape = L.geoJSON(hit, { style, interactive: false }).addTo(footprints);
-    const icon = L.divIcon({ html: rank, className: `rank ${match ? "" : "weak"}`, iconSize: [20, 18], iconAnchor: [0, 0] });
+    const icon = L.divIcon({
+      html: rank,
+      className: `rank ${match ? "" : "weak"}`,
+      iconSize: [20, 18],
+      iconAnchor: [0, 0],
+    });
     L.marker([north, west], { icon, interactive: false, keyboard: false }).addTo(footprints);
     const src = hit.thumbnail ?? `api/${layer.address}/picture?${new URLSearchParams({ west, south, east, north })}`;
     const face = layer.tiles ? element("img", { src, alt: "" }) : "Show on the map";
@@ -95,10 +127,22 @@ function searchTool(layer, map, status) {
     };
     return element(
       "li",
-      { className: match ? "" : "weak", onmouseenter: () => shape.setStyle({ weight: 5 }), onmouseleave: () => shape.setStyle(style) },
-      button(face, () => map.fitBounds(toBounds(hit.bbox).pad(1)), { className: "show", "aria-label": `Show hit ${rank}` }),
+      {
+        className: match ? "" : "weak",
+        onmouseenter: () => shape.setStyle({ weight: 5 }),
+        onmouseleave: () => shape.setStyle(style),
+      },
+      button(face, () => map.fitBounds(toBounds(hit.bbox).pad(1)), {
+        className: "show",
+        "aria-label": `Show hit ${rank}`,
+      }),
       row(
-        element("span", {}, element("b", {}, `${rank}`), element("small", {}, ` · ${score.toFixed(2)}${match || canRefine ? "" : " · no match"}`)),
+        element(
+          "span",
+          {},
+          element("b", {}, `${rank}`),
+          element("small", {}, ` · ${score.toFixed(2)}${match || canRefine ? "" : " · no match"}`),
+        ),
         canRefine && [verdict(true, "✓", "Right"), verdict(false, "✕", "Wrong")],
       ),
       note(evidence ?? ""),
@@ -120,7 +164,9 @@ function searchTool(layer, map, status) {
   }
 
   const withoutThumbnails = (hits) => ({ ...hits, features: hits.features.map(({ thumbnail, ...hit }) => hit) });
-  const hint = snapshot ? "This page holds no search." : `Type a sentence${canRefine ? ", or click the map for more like that place" : ""}.`;
+  const hint = snapshot
+    ? "This page holds no search."
+    : `Type a sentence${canRefine ? ", or click the map for more like that place" : ""}.`;
   const submit = (event) => {
     event.preventDefault();
     run((marks = []));
@@ -130,7 +176,14 @@ function searchTool(layer, map, status) {
   return {
     shown: layer.tiles ? pictures(layer, status) : L.layerGroup(),
     panel: [
-      snapshot ? chips : element("form", { className: "row", onsubmit: submit }, text, element("button", { className: "primary" }, "Search")),
+      snapshot
+        ? chips
+        : element(
+            "form",
+            { className: "row", onsubmit: submit },
+            text,
+            element("button", { className: "primary" }, "Search"),
+          ),
       row(draw, save, element("label", {}, showsHeat, " Heat map")),
       marked,
       status,

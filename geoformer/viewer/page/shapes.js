@@ -78,7 +78,8 @@ class Shapes {
         outline.moveTo(x, y);
         if (outline === dots && isCrowded) dots.rect(x - 1, y - 1, 2, 2);
         else if (outline === dots) dots.arc(x, y, 3.5, 0, 2 * Math.PI);
-        for (let at = starts[path] + 2; at < starts[path + 1]; at += 2) outline.lineTo(xy[at] * scale - left, xy[at + 1] * scale - top);
+        for (let at = starts[path] + 2; at < starts[path + 1]; at += 2)
+          outline.lineTo(xy[at] * scale - left, xy[at + 1] * scale - top);
       }
       Object.assign(context, { fillStyle: style.colour, strokeStyle: style.colour, globalAlpha: style.fill ?? 0.55 });
       context.fill(areas, "evenodd");
@@ -98,7 +99,10 @@ class Shapes {
       const vertices = this.vertices(path);
       for (let segment = 0; segment < Math.max(1, vertices.length - 1); segment++) {
         const [[ax, ay], [bx, by] = [ax, ay]] = vertices.slice(segment, segment + 2);
-        const share = Math.max(0, Math.min(1, ((x - ax) * (bx - ax) + (y - ay) * (by - ay)) / ((bx - ax) ** 2 + (by - ay) ** 2) || 0));
+        const share = Math.max(
+          0,
+          Math.min(1, ((x - ax) * (bx - ax) + (y - ay) * (by - ay)) / ((bx - ax) ** 2 + (by - ay) ** 2) || 0),
+        );
         const point = [ax + share * (bx - ax), ay + share * (by - ay)];
         const distance = Math.hypot(point[0] - x, point[1] - y);
         if (distance < best.distance) best = { path, segment, point, distance };

@@ -26,8 +26,14 @@ function fieldLayer() {
     (context, left, top, scale) => {
       if (!shown) return;
       const { field, values, limits, steps } = shown;
-      const [{ column, row }, width, image] = [gridPositions(field), field.longitudes.length, context.createImageData(256, 256)];
-      const places = Array.from({ length: 256 }, (_, at) => fromUnit([(left + at + 0.5) / scale, (top + at + 0.5) / scale]));
+      const [{ column, row }, width, image] = [
+        gridPositions(field),
+        field.longitudes.length,
+        context.createImageData(256, 256),
+      ];
+      const places = Array.from({ length: 256 }, (_, at) =>
+        fromUnit([(left + at + 0.5) / scale, (top + at + 0.5) / scale]),
+      );
       const columns = places.map(({ lng }) => column(lng));
       places.forEach(({ lat }, y) => {
         const down = row(lat);
@@ -50,37 +56,66 @@ function fieldLayer() {
     },
     { pane: "tilePane" },
   );
-  layer.show = (field, values, limits, stops) => layer.repaint((shown = values && { field, values, limits, steps: rampSteps(stops) }));
+  layer.show = (field, values, limits, stops) =>
+    layer.repaint((shown = values && { field, values, limits, steps: rampSteps(stops) }));
   return layer;
 }
 
 function weatherTool(layer, map, status) {
   const { channels, times, leads } = layer;
   const maps = [map, ...(layer.truth ? [newMap(), newMap()] : [])];
-  const [fields, pins] = [maps.map(fieldLayer), maps.map(() => L.circleMarker([0, 0], { radius: 5, color: "#000", fillColor: "#fff", fillOpacity: 1 }))];
+  const [fields, pins] = [
+    maps.map(fieldLayer),
+    maps.map(() => L.circleMarker([0, 0], { radius: 5, color: "#000", fillColor: "#fff", fillOpacity: 1 })),
+  ];
   const stepNames = leads.length ? leads.map((hours) => `+${hours} h`) : times;
   let [isPlaying, isFollowing, spot] = [false, false, null];
   const variables = [...new Set(channels.map((channel) => channel.variable))];
   const variable = element("select", { onchange: chooseVariable }, choices(variables));
   const level = element("select", { onchange: () => showAll() });
   const start = element("select", { onchange: () => showAll() }, choices(times.slice(0, snapshot ? 1 : undefined)));
-  const step = element("input", { type: "range", min: 0, max: stepNames.length - 1, value: 0, oninput: () => showField(), "aria-label": "Lead time" });
-  const [when, legends, series, levelField] = [element("output"), element("section"), element("section"), labelled("Level", level)];
+  const step = element("input", {
+    type: "range",
+    min: 0,
+    max: stepNames.length - 1,
+    value: 0,
+    oninput: () => showField(),
+    "aria-label": "Lead time",
+  });
+  const [when, legends, series, levelField] = [
+    element("output"),
+    element("section"),
+    element("section"),
+    labelled("Level", level),
+  ];
   const play = button("Play", () => setPlaying(!isPlaying), { className: "primary" });
-  const fieldAt = (at) => ask(`${layer.address}/field?channel=${level.value}&start=${leads.length ? start.value : 0}&step=${at}`);
+  const fieldAt = (at) =>
+    ask(`${layer.address}/field?channel=${level.value}&start=${leads.length ? start.value : 0}&step=${at}`);
 
   const showField = latest(status, async (isLatest) => {
     const slow = setTimeout(() => status.say("Loading", "busy"), 200);
     const field = await fieldAt(step.value).finally(() => clearTimeout(slow));
     if (!isLatest()) return;
-    const [values, truth, { variable: name, units }] = [unpack(field.values), unpack(field.truth), channels[level.value]];
-    const [stops, errorLimits] = [field.limits[0] === -field.limits[1] ? RAMPS.signed : RAMPS.field, [-field.error_limit, field.error_limit]];
+    const [values, truth, { variable: name, units }] = [
+      unpack(field.values),
+      unpack(field.truth),
+      channels[level.value],
+    ];
+    const [stops, errorLimits] = [
+      field.limits[0] === -field.limits[1] ? RAMPS.signed : RAMPS.field,
+      [-field.error_limit, field.error_limit],
+    ];
     fields[0].show(field, values, field.limits, stops);
     fields[1]?.show(field, truth, field.limits, stops);
     fields[2]?.show(field, truth && values.map((value, at) => value - truth[at]), errorLimits, RAMPS.signed);
-    const valid = leads.length && new Date(Date.parse(`${times[start.value].replace(" ", "T")}Z`) + 36e5 * leads[step.value]);
-    when.value = stepNames[step.value] + (valid ? `, valid ${valid.toISOString().slice(0, 16).replace("T", " ")} UTC` : "");
-    legends.replaceChildren(rampLegend(`${name} (${units})`, stops, field.limits), layer.truth ? rampLegend(`Forecast less truth (${units})`, RAMPS.signed, errorLimits) : "");
+    const valid =
+      leads.length && new Date(Date.parse(`${times[start.value].replace(" ", "T")}Z`) + 36e5 * leads[step.value]);
+    when.value =
+      stepNames[step.value] + (valid ? `, valid ${valid.toISOString().slice(0, 16).replace("T", " ")} UTC` : "");
+    legends.replaceChildren(
+      rampLegend(`${name} (${units})`, stops, field.limits),
+      layer.truth ? rampLegend(`Forecast less truth (${units})`, RAMPS.signed, errorLimits) : "",
+    );
     if (layer.truth && !truth) status.say(`${layer.truth} has no truth for this time.`, "warning");
     else status.say(spot ? "" : "Click the map for a time series.");
   });
@@ -90,7 +125,8 @@ function weatherTool(layer, map, status) {
     const all = await Promise.all(stepNames.map((_, at) => fieldAt(at)));
     const [{ column, row }, width] = [gridPositions(all[0]), all[0].longitudes.length];
     const at = Math.round(row(lat)) * width + (Math.round(column(lng)) % width);
-    const pick = (name) => all.map((field) => unpack(field[name])?.[at]).map((value) => (Number.isFinite(value) ? value : null));
+    const pick = (name) =>
+      all.map((field) => unpack(field[name])?.[at]).map((value) => (Number.isFinite(value) ? value : null));
     return { values: pick("values"), truth: pick("truth") };
   }
 
@@ -98,16 +134,45 @@ function weatherTool(layer, map, status) {
     if (!spot) return;
     const title = `At ${spot.wrap().lng.toFixed(2)}, ${spot.lat.toFixed(2)}`;
     series.replaceChildren(element("p", { className: "note busy" }, title));
-    const query = new URLSearchParams({ channel: level.value, start: leads.length ? start.value : 0, lon: spot.lng, lat: spot.lat });
+    const query = new URLSearchParams({
+      channel: level.value,
+      start: leads.length ? start.value : 0,
+      lon: spot.lng,
+      lat: spot.lat,
+    });
     const { values, truth } = await (snapshot ? seriesFromFields(spot) : ask(`${layer.address}/series?${query}`));
-    const key = layer.truth ? classLegend([["Forecast", "#0b6bcb"], ["Truth", "#1c2530"]], "line") : "";
-    if (isLatest()) series.replaceChildren(element("b", {}, title), lineChart(title, [[truth, "#1c2530"], [values, "#0b6bcb"]], [stepNames[0], stepNames.at(-1)]), key);
+    const key = layer.truth
+      ? classLegend(
+          [
+            ["Forecast", "#0b6bcb"],
+            ["Truth", "#1c2530"],
+          ],
+          "line",
+        )
+      : "";
+    if (isLatest())
+      series.replaceChildren(
+        element("b", {}, title),
+        lineChart(
+          title,
+          [
+            [truth, "#1c2530"],
+            [values, "#0b6bcb"],
+          ],
+          [stepNames[0], stepNames.at(-1)],
+        ),
+        key,
+      );
   });
 
   const showAll = () => Promise.all([showField(), showSeries()]);
 
   function chooseVariable() {
-    const options = channels.flatMap((channel, at) => (channel.variable === variables[variable.value] ? new Option(channel.level ? `${channel.level} hPa` : "surface", at) : []));
+    const options = channels.flatMap((channel, at) =>
+      channel.variable === variables[variable.value]
+        ? new Option(channel.level ? `${channel.level} hPa` : "surface", at)
+        : [],
+    );
     level.replaceChildren(...options);
     levelField.hidden = !channels[level.value].level && options.length < 2;
     showAll();
@@ -124,7 +189,8 @@ function weatherTool(layer, map, status) {
 
   function click(place) {
     const [west, , east] = layer.bounds;
-    if (east - west < 360 && !toBounds(layer.bounds).contains(place)) return status.say("That is outside the grid.", "warning");
+    if (east - west < 360 && !toBounds(layer.bounds).contains(place))
+      return status.say("That is outside the grid.", "warning");
     pins.forEach((pin, at) => pin.setLatLng(place).addTo(maps[at]));
     spot = place;
     showAll();
@@ -133,14 +199,18 @@ function weatherTool(layer, map, status) {
   function follow(leader) {
     if (isFollowing || maps.at(-1).getContainer().hidden) return;
     isFollowing = true;
-    for (const other of maps.filter((each) => each !== leader)) other.setView(leader.getCenter(), leader.getZoom(), { animate: false });
+    for (const other of maps.filter((each) => each !== leader))
+      other.setView(leader.getCenter(), leader.getZoom(), { animate: false });
     isFollowing = false;
   }
 
   function arrange(isShown) {
     document.getElementById("maps").classList.toggle("compare", isShown && maps.length > 1);
     maps.forEach((each, at) => {
-      Object.assign(each.caption, { hidden: !isShown || maps.length < 2, textContent: ["Forecast", "Truth", "Error"][at] });
+      Object.assign(each.caption, {
+        hidden: !isShown || maps.length < 2,
+        textContent: ["Forecast", "Truth", "Error"][at],
+      });
       if (at) each.getContainer().hidden = !isShown;
       if (isShown) fields[at].addTo(each);
       else [fields[at], pins[at]].forEach((part) => part.remove());

@@ -10,7 +10,7 @@ import pandas as pd
 import shapely
 
 from data_pipelines import figures, vectors
-from data_pipelines.atomic import StrPath, check_output
+from data_pipelines.atomic import StrPath
 from data_pipelines.errors import InputError
 from data_pipelines.geodesy import WGS84
 from data_pipelines.places.options import TableOptions
@@ -18,6 +18,7 @@ from data_pipelines.places.records import Sources, name_of
 from geoformer.jobs.places.flows.model import Flow, FlowConfig
 from geoformer.jobs.places.flows.series import Series
 from geoformer.jobs.places.flows.settings import readings_for
+from geoformer.jobs.places.outputs import check_outputs
 from geoformer.runtime.hardware import choose_device
 from geoformer.runtime.loading import load_network
 from geoformer.runtime.model_files import ModelFolder
@@ -39,13 +40,9 @@ def predict(
     progress: bool = True,
 ) -> Prediction:
     """Each sensor's or unit's values in the steps after the last reading."""
-    check_output(output, overwrite, vectors.SUFFIXES)
-    if plot:
-        check_output(plot, overwrite, figures.SUFFIXES)
-    network, chosen = (
-        load_network(ModelFolder.open(model), FlowConfig, Flow).requires_grad_(False),
-        choose_device(device),
-    )
+    check_outputs(output, plot, overwrite)
+    network = load_network(ModelFolder.open(model), FlowConfig, Flow).requires_grad_(False)
+    chosen = choose_device(device)
     config, locations = network.config, network.locations.numpy()
     options = TableOptions.of(columns, crs=crs, encoding=encoding, date_order=date_order, timezone=config.timezone)
     readings = readings_for(config, inputs, options)

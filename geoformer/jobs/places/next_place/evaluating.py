@@ -52,10 +52,8 @@ def evaluate(folder: ModelFolder, data: NextPlaceData, split: str, figure: Any) 
             scores.setdefault(name, {})["trip match"] = value
     if figure:
         figure.set_size_inches(8, 5)
-        axes, ks = (
-            figure.add_subplot(xlabel="k", ylabel="share of trips whose last place is in the top k"),
-            np.arange(1, 21),
-        )
+        axes = figure.add_subplot(xlabel="k", ylabel="share of trips whose last place is in the top k")
+        ks = np.arange(1, 21)
         for name, each in ranks.items():
             axes.plot(ks, (each[:, None] <= ks).mean(axis=0), ".-", label=name)
         axes.set(xticks=[1, 5, 10, 15, 20], ylim=0, title=f"{len(asked):,} trips")

@@ -11,7 +11,7 @@ import shapely
 import torch
 
 from data_pipelines import figures, vectors
-from data_pipelines.atomic import StrPath, check_output
+from data_pipelines.atomic import StrPath
 from data_pipelines.errors import InputError
 from data_pipelines.geodesy import WGS84
 from data_pipelines.places.checkins import read_checkins
@@ -25,6 +25,7 @@ from geoformer.jobs.places.next_place import running
 from geoformer.jobs.places.next_place.examples import known_places
 from geoformer.jobs.places.next_place.model import NextPlace
 from geoformer.jobs.places.next_place.visits import checkin_visits, histories_of, track_visits
+from geoformer.jobs.places.outputs import check_outputs
 from geoformer.runtime.hardware import choose_device
 from geoformer.runtime.model_files import ModelFolder
 from geoformer.runtime.prediction import Prediction
@@ -49,9 +50,7 @@ def predict(
     progress: bool = True,
 ) -> Prediction:
     """The `k` likeliest next places of each user or track, at the time `at` if known; or each trip's embedding."""
-    check_output(output, overwrite, vectors.SUFFIXES)
-    if plot:
-        check_output(plot, overwrite, figures.SUFFIXES)
+    check_outputs(output, plot, overwrite)
     if k < 1:
         raise InputError(f"-k must be 1 or more, not {k}")
     network = running.load(ModelFolder.open(model), choose_device(device))

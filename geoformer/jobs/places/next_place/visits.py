@@ -51,11 +51,9 @@ class NextPlaceData(TableOptions):
 def checkin_visits(checkins: pd.DataFrame) -> pd.DataFrame:
     """`user, place, trip, time, split` and POINT. Without trips of their own, check-ins are cut at gaps of a day."""
     is_new = (checkins["user"] != checkins["user"].shift()).to_numpy()
-    seconds, lon, lat = (
-        np.diff(true_seconds(checkins["time"]), prepend=0),
-        checkins["lon"].to_numpy(),
-        checkins["lat"].to_numpy(),
-    )
+    seconds = np.diff(true_seconds(checkins["time"]), prepend=0)
+    lon = checkins["lon"].to_numpy()
+    lat = checkins["lat"].to_numpy()
     trips = checkins["trip"]
     if (trips == "").all():
         trips = (

@@ -11,8 +11,8 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.cluster import KMeans
 
-from data_pipelines import figures, vectors
-from data_pipelines.atomic import StrPath, check_output
+from data_pipelines import figures
+from data_pipelines.atomic import StrPath
 from data_pipelines.display import Shown
 from data_pipelines.errors import InputError
 from data_pipelines.geodesy import Floats
@@ -23,6 +23,7 @@ from data_pipelines.places.units import Cells, Units
 from data_pipelines.workspace import workspace
 from geoformer.jobs.places.embeddings import write_embeddings
 from geoformer.jobs.places.maps import draw_clusters, draw_layer
+from geoformer.jobs.places.outputs import check_outputs
 from geoformer.jobs.places.regions.embedding import Embedded, RegionSettings, embed_units
 from geoformer.jobs.places.regions.regression import labels_of, regress
 from geoformer.jobs.places.regions.sources import Inputs
@@ -147,12 +148,6 @@ def regions(
         with figures.saved_figure(plot, (16, 7) if regress else (10, 9), overwrite) as figure:
             _draw(figure, result, truth, regress)
     return result
-
-
-def check_outputs(output: StrPath | None, plot: StrPath | None, overwrite: bool) -> None:
-    for path, suffixes in ((output, vectors.SUFFIXES), (plot, figures.SUFFIXES)):
-        if path:
-            check_output(path, overwrite, suffixes)
 
 
 def _draw(figure: Any, result: RegionAnalysis, truth: Floats | None, column: str | None) -> None:

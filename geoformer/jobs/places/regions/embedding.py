@@ -64,10 +64,8 @@ def embed_units(
         raise InputError("there must be three units or more, with something in them; choose smaller units")
     near = neighbourhoods(units)
     torch.manual_seed(settings.training.seed)
-    examples, frame = (
-        RegionExamples(units, [*contents, near], settings.model.tokens),
-        Frame.around(torch.tensor(units.middles)),
-    )
+    examples = RegionExamples(units, [*contents, near], settings.model.tokens)
+    frame = Frame.around(torch.tensor(units.middles))
     try:
         network = Regions(settings.model, [each.vocabulary() for each in examples.contents], frame)
     except (ValueError, RuntimeError) as error:

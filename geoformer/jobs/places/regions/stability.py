@@ -20,7 +20,8 @@ from data_pipelines.places.records import Source, Sources
 from data_pipelines.places.units import Cells
 from data_pipelines.workspace import workspace
 from geoformer.jobs.places.maps import draw_clusters, draw_layer
-from geoformer.jobs.places.regions.analysing import Method, check_outputs
+from geoformer.jobs.places.outputs import check_outputs
+from geoformer.jobs.places.regions.analysing import Method
 from geoformer.jobs.places.regions.embedding import RegionSettings
 from geoformer.jobs.places.regions.sources import Inputs
 from geoformer.runtime.configs import Overrides
