@@ -5,16 +5,18 @@ import threading
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Annotated, Any
 
+import geopandas as gpd
 import numpy as np
 import pyarrow.compute as pc
 import shapely
 from pydantic import Field
 
 from data_pipelines.area import Area
+from data_pipelines.geodesy import WGS84
 from data_pipelines.grid import Grid
 from data_pipelines.imagery.mosaic import Mosaic
 from data_pipelines.imagery.stretch import Stretch
@@ -24,13 +26,14 @@ from geoformer.jobs.search.plan import stretch_of
 from geoformer.jobs.search.plot import reopen
 from geoformer.jobs.search.searching import as_hits, prepare
 from geoformer.jobs.search.terms import as_examples, sentence
+from geoformer.viewer.features import Features
 from geoformer.viewer.imagery import Imagery, Sheet
 from geoformer.viewer.layers import View, around, data_url, without_folders
 
 type Place = tuple[Annotated[float, Field(ge=-540, le=540)], Annotated[float, Field(ge=-90, le=90)]]
 
 THUMBNAIL = 192
-_HEAT_TILES = 1000
+_HEAT_TILES, _MOST_POINTS = 1000, 200_000
 
 
 @dataclass(frozen=True)
@@ -58,6 +61,14 @@ class Index(Imagery):
     def describe(self) -> dict[str, Any]:
         return super().describe() | {"tiles": len(self.store)}
 
+    @cached_property
+    def shapes(self) -> bytes:
+        """Its POIs and photos, or a sample of very many, for a map that has no imagery to show."""
+        places = [np.c_[layer.column("lon"), layer.column("lat")] for layer in read_layers(self.store.path)]
+        points = np.concatenate([np.empty((0, 2)), *places])
+        sample = shapely.points(points[:: len(points) // _MOST_POINTS + 1])
+        return Features(self.store.path, gpd.GeoDataFrame(geometry=sample, crs=WGS84)).shapes
+
     def search(self, question: Question) -> dict[str, Any]:
         """The hits as GeoJSON, and the `heat`: the longitude, latitude, side and score of the best tiles."""
         wanted = as_examples(list(question.like))
@@ -77,7 +88,8 @@ class Index(Imagery):
         answers = {text: self.search(Question(text)) for text in queries}
         for hit in (hit for answer in answers.values() for hit in answer["hits"]["features"] if self.sheets):
             hit["thumbnail"] = data_url(self.draw(View.over(hit["bbox"], THUMBNAIL)))
-        return super().snapshot(queries) | {"searches": answers}
+        points = {} if len(self.store) else {"shapes": json.loads(self.shapes)}
+        return super().snapshot(queries) | {"searches": answers} | points
 
 
 def _opened(members: list[SceneRecord]) -> tuple[Mosaic, Stretch | None] | None:

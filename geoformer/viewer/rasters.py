@@ -41,7 +41,8 @@ class ResultMap(Layer):
                     [names[code], f"#{self.palette[code, :3].tobytes().hex()}"] for code in sorted(names)
                 ]
             else:
-                sample = raster.read(1, out_shape=np.minimum(raster.shape, 512), masked=True).compressed()
+                shape = min(raster.height, 512), min(raster.width, 512)
+                sample = raster.read(1, out_shape=shape, masked=True).compressed()
                 self.limits = np.nanpercentile(sample, [0.5, 99.5]).tolist() if len(sample) else [0, 1]
                 self.legend["limits"] = self.limits
 

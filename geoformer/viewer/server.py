@@ -95,7 +95,7 @@ def make_app(layers: Sequence[Layer]) -> Starlette:
             media="image/webp",
         ),
         route("picture", drawn, lambda layer, given: picture(layer, _as(Picture, given)), media="image/webp"),
-        route("shapes", "features roads", lambda layer, given: layer.shapes),
+        route("shapes", "features roads index", lambda layer, given: layer.shapes),
         route("field", "weather", lambda layer, given: layer.field(**vars(_as(Frame, given)))),
         route("series", "weather", lambda layer, given: layer.series(**vars(_as(Spot, given)))),
         route("search", "index", search, "POST"),

@@ -1,5 +1,6 @@
 // Finding places in an index.
 
+const DOT = { colour: "#8894a2" };
 const HEAT_STEPS = rampSteps(RAMPS.heat);
 
 /** Each of the best tiles is a soft disc, and better ones lie on top. */
@@ -33,7 +34,7 @@ function heatLayer() {
   return layer;
 }
 
-function searchTool(layer, map, status) {
+async function searchTool(layer, map, status) {
   const saved = snapshot?.[`${layer.address}/searches`];
   const canRefine = !snapshot && layer.tiles > 0;
   const [heat, footprints, outline] = [
@@ -105,7 +106,7 @@ function searchTool(layer, map, status) {
     const { rank, score, match, lon, lat, evidence } = hit.properties;
     const [west, south, east, north] = hit.bbox;
     const style = {
-      color: match ? "#ffd400" : "#fff",
+      color: match ? "#ffd400" : "#a9b4c0",
       weight: match ? 2.5 : 1,
       dashArray: match ? null : "4",
       fill: false,
@@ -174,7 +175,7 @@ function searchTool(layer, map, status) {
   chips.append(...Object.keys(saved ?? {}).map((query) => button(query, () => run((text.value = query)))));
   text.value = Object.keys(saved ?? {})[0] ?? "";
   return {
-    shown: layer.tiles ? pictures(layer, status) : L.layerGroup(),
+    shown: layer.tiles ? pictures(layer, status) : new Shapes(await ask(`${layer.address}/shapes`), () => DOT).layer,
     panel: [
       snapshot
         ? chips

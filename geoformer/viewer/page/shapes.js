@@ -31,7 +31,7 @@ function canvasLayer(paint, options = {}) {
 class Shapes {
   /** From the API's `shapes`. `style(row)` gives one of a few shared styles, or nothing to hide the row. */
   constructor({ points, sizes, owners, dimensions, columns }, style) {
-    Object.assign(this, { owners, dimensions, columns, style });
+    Object.assign(this, { owners, dimensions, columns, style, crowding: new Map() });
     this.xy = new Float64Array(points.length);
     for (let at = 0; at < points.length; at += 2) this.xy.set(unitPlace({ lng: points[at], lat: points[at + 1] }), at);
     this.starts = new Uint32Array(sizes.length + 1);
@@ -64,9 +64,26 @@ class Shapes {
     return Array.from({ length: flat.length / 2 }, (_, at) => [flat[2 * at], flat[2 * at + 1]]);
   }
 
+  /** Whether any tile at this scale has very many paths. All are then drawn thinly, so that tiles match. */
+  isCrowdedAt(scale) {
+    if (!this.crowding.has(scale)) {
+      const counts = new Map();
+      for (let at = 0; at < this.boxes.length; at += 4) {
+        const tile =
+          Math.floor((this.boxes[at] * scale) / 256) * scale + Math.floor((this.boxes[at + 1] * scale) / 256);
+        counts.set(tile, (counts.get(tile) ?? 0) + 1);
+      }
+      this.crowding.set(
+        scale,
+        [...counts.values()].some((count) => count > 600),
+      );
+    }
+    return this.crowding.get(scale);
+  }
+
   paint(context, left, top, scale) {
     const paths = this.within((left - 8) / scale, (top - 8) / scale, (left + 264) / scale, (top + 264) / scale);
-    const isCrowded = paths.length > 600;
+    const isCrowded = this.isCrowdedAt(scale);
     const { xy, starts } = this;
     const groups = Map.groupBy(paths, (path) => this.style(this.owners[path]));
     context.lineJoin = context.lineCap = isCrowded ? "butt" : "round";

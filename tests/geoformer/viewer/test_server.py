@@ -14,6 +14,7 @@ from PIL import Image
 
 import geoformer
 from data_pipelines.errors import InputError
+from tests.places import town
 
 
 def ask(url, address, body=None, **headers):
@@ -76,7 +77,7 @@ def test_weather_is_the_file_s_values_beside_the_truth_at_the_valid_time(shown):
         (413, "/api/layers/0/search", b"", {"Content_Length": str(2**21)}),
         (415, "/api/layers/1/review", b"{}", {"Content_Type": "text/plain"}),
         (404, "/api/layers/9/shapes", None, {}),
-        (404, "/api/layers/0/shapes", None, {}),
+        (404, "/api/layers/3/shapes", None, {}),
         (404, "/../README.md", None, {}),
         (400, "/api/layers/0/tiles/2/9/0", None, {}),
         (400, "/api/layers/4/field?step=99", None, {}),
@@ -105,3 +106,14 @@ def test_the_command_serves_on_loopback_until_ctrl_c(shown):
         status, layers = ask(url, "/api/layers")
         process.send_signal(signal.SIGINT)
         assert (process.wait(20), process.stderr.read(), status, layers[0]["kind"]) == (0, "", 200, "roads")
+
+
+def test_a_heat_map_and_an_index_of_pois_are_drawn(shown, tiny_model, tiny_words, tmp_path):
+    geoformer.search(shown.paths[0], "storage tanks", heatmap=tmp_path / "heat.tif")
+    index = geoformer.index(None, tmp_path / "index", pois=town(30), model=tiny_model, text_model=tiny_words)
+    with geoformer.view([tmp_path / "heat.tif", index]) as viewer:
+        heat = ask(viewer.url, "/api/layers")[1][0]
+        assert 0 <= heat["legend"]["limits"][0] < heat["legend"]["limits"][1] <= 1
+        assert 0 < (picture(viewer, 0, *heat["bounds"])[..., 3] > 0).mean() < 0.5
+        assert len(ask(viewer.url, "/api/layers/1/shapes")[1]["sizes"]) == 30
+        assert ask(viewer.url, "/api/layers/1/search", {"text": "a factory"})[1]["match"]
