@@ -86,16 +86,17 @@ def roads(page: Page, city: Path) -> dict[str, float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--million", action="store_true", help="also search a million made-up tiles, with no imagery")
-    has_million = parser.parse_args().million
+    parser.add_argument(
+        "--million", type=Path, metavar="FOLDER", help="also search a million made-up tiles, kept there"
+    )
+    kept = parser.parse_args().million
     with tempfile.TemporaryDirectory() as scratch, sync_playwright() as playwright:
         index = geoformer.index(geoformer.SAMPLES, Path(scratch, "index")).path
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
         costs = searching(page, index) | roads(page, Path(scratch, "city.gpkg"))
-        if has_million:
-            costs["hits among a million"] = searching(page, million_tiles(Path(scratch), [geoformer.SAMPLES]))[
-                "hits and heat map"
-            ]
+        if kept:
+            million = next(kept.glob("million.index"), None) or million_tiles(kept, [geoformer.SAMPLES])
+            costs["hits among a million"] = searching(page, million)["hits and heat map"]
     show("Milliseconds", [{"action": name, "ms": round(cost)} for name, cost in costs.items()])
 
 

@@ -17,6 +17,7 @@ from data_pipelines.errors import InputError, some_of
 type Config = StrPath | Mapping[str, Any]
 type Overrides = Sequence[str] | Mapping[str, Any]
 _PACKAGE = Path(__file__).parents[1]
+_MOST_BYTES, _MOST_VALUES = 4 << 20, 200_000
 _adapter: Any = cache(TypeAdapter)
 
 
@@ -90,9 +91,25 @@ def _keys(schema: dict[str, Any], definitions: dict[str, Any], section: str = ""
 
 def _load(text: str | bytes, name: str) -> Any:
     try:
-        return yaml.safe_load(text)
+        # Merge keys copy what they name while loading, so the size is taken from the nodes.
+        if len(text) <= _MOST_BYTES and _size(yaml.compose(text, yaml.SafeLoader)) <= _MOST_VALUES:
+            return yaml.safe_load(text)
     except yaml.YAMLError as error:
         raise InputError(f"{name}: not readable YAML ({error})") from error
+    except RecursionError:
+        raise InputError(f"{name}: is nested too deeply to be a config") from None
+    raise InputError(f"{name}: is past a config's limit of {_MOST_BYTES >> 20} MB or {_MOST_VALUES:,} values")
+
+
+def _size(root: yaml.Node | None) -> int:
+    """How many values there are with every alias written out, counted until they are too many."""
+    count, pending = 0, [root]
+    while pending and (count := count + 1) + len(pending) <= _MOST_VALUES + 1:
+        if isinstance(node := pending.pop(), yaml.MappingNode):
+            pending += [each for pair in node.value for each in pair]
+        elif isinstance(node, yaml.SequenceNode):
+            pending += node.value
+    return count + len(pending)
 
 
 def _override(word: str) -> tuple[str, Any]:

@@ -32,7 +32,7 @@ async function roadsTool(layer, map, status) {
     least = slider.valueAsNumber;
     const open = osmid.map((_, road) => road).filter((road) => shapes.style(road)?.isOpen);
     const kilometres = open.reduce((sum, road) => sum + length[road], 0) / 1000;
-    amount.value = `${least.toFixed(2)}: ${open.length.toLocaleString("en")} roads, ${brief(kilometres)} km`;
+    amount.value = `${least.toFixed(2)}: ${open.length.toLocaleString("en")} roads, ${kilometres.toFixed(1)} km`;
     save.disabled = !verdicts.size;
     shapes.layer.repaint();
     showChoice();
