@@ -20,7 +20,7 @@ class Words:
 
         Names share most of their words, and splitting into pieces is the slow part, so each word is split once.
         """
-        pieces = [each.ids for each in self.splitter.encode_batch_fast(vocabulary, add_special_tokens=False)]
+        pieces = [each.ids for each in self.splitter.encode_batch(vocabulary, add_special_tokens=False)]
         flat = torch.tensor(list(chain.from_iterable(pieces)), dtype=torch.long)
         vectors = _sums(flat, torch.tensor(list(map(len, pieces)), dtype=torch.long), self.table)
         return F.normalize(_sums(words, counts, vectors.float()))
