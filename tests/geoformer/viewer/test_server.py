@@ -100,12 +100,18 @@ def test_bad_paths_and_a_taken_port_are_refused(shown, tmp_path):
 
 
 def test_the_command_serves_on_loopback_until_ctrl_c(shown):
-    command = [sys.executable, "-m", "geoformer", "view", shown.paths[1]]
+    # A run in a shell's background inherits an order to ignore Ctrl-C.
+    program = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler);"
+    program += "from geoformer.cli.main import run; run()"
+    command = [sys.executable, "-c", program, "view", shown.paths[1]]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
-        url = next(word for word in process.stdout.readline().split() if word.startswith("http://127.0.0.1:"))
-        status, layers = ask(url, "/api/layers")
-        process.send_signal(signal.SIGINT)
-        assert (process.wait(20), process.stderr.read(), status, layers[0]["kind"]) == (0, "", 200, "roads")
+        try:
+            url = next(word for word in process.stdout.readline().split() if word.startswith("http://127.0.0.1:"))
+            status, layers = ask(url, "/api/layers")
+            process.send_signal(signal.SIGINT)
+            assert (process.wait(20), process.stderr.read(), status, layers[0]["kind"]) == (0, "", 200, "roads")
+        finally:
+            process.kill()
 
 
 def test_a_heat_map_and_an_index_of_pois_are_drawn(shown, tiny_model, tiny_words, tmp_path):
