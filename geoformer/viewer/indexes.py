@@ -33,7 +33,7 @@ from geoformer.viewer.layers import View, around, data_url, without_folders
 type Place = tuple[Annotated[float, Field(ge=-540, le=540)], Annotated[float, Field(ge=-90, le=90)]]
 
 THUMBNAIL = 192
-_HEAT_TILES, _MOST_POINTS = 1000, 200_000
+_HEAT_TILES, _MOST_POINTS = 500, 200_000
 
 
 @dataclass(frozen=True)

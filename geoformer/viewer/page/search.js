@@ -1,20 +1,28 @@
 // Finding places in an index.
 
 const DOT = { colour: "#8894a2" };
-const HEAT_STEPS = rampSteps(RAMPS.heat);
+// Copying a small disc is several times quicker than drawing a gradient for each tile.
+const HEAT_DISCS = rampSteps(RAMPS.heat)
+  .filter((_, step) => step % 16 === 8)
+  .map((colour, step) => {
+    const disc = element("canvas", { width: 64, height: 64 });
+    const context = disc.getContext("2d");
+    context.fillStyle = context.createRadialGradient(32, 32, 0, 32, 32, 32);
+    context.fillStyle.addColorStop(0.2, `rgb(${colour.join(" ")} / ${(step + 0.5) / 10})`);
+    context.fillStyle.addColorStop(1, `rgb(${colour.join(" ")} / 0)`);
+    context.fillRect(0, 0, 64, 64);
+    return disc;
+  });
 
 /** Each of the best tiles is a soft disc, and better ones lie on top. */
 function heatLayer() {
   let spots = [];
   const layer = canvasLayer(
     (context, left, top, scale) => {
-      for (const { place, radius, colour, strength } of spots) {
+      for (const { place, radius, disc } of spots) {
         const [x, y, reach] = [place[0] * scale - left, place[1] * scale - top, Math.max(radius * scale, 4)];
         if (Math.max(Math.abs(x - 128), Math.abs(y - 128)) > 128 + reach) continue;
-        context.fillStyle = context.createRadialGradient(x, y, 0, x, y, reach);
-        context.fillStyle.addColorStop(0.2, `rgb(${colour} / ${strength})`);
-        context.fillStyle.addColorStop(1, `rgb(${colour} / 0)`);
-        context.fillRect(x - reach, y - reach, 2 * reach, 2 * reach);
+        context.drawImage(disc, x - reach, y - reach, 2 * reach, 2 * reach);
       }
     },
     { opacity: 0.45, pane: "results" },
@@ -26,8 +34,7 @@ function heatLayer() {
       .map(([lng, lat, size, score]) => ({
         place: unitPlace({ lat, lng }),
         radius: (0.55 * size) / (40075017 * Math.cos((lat * Math.PI) / 180)),
-        colour: HEAT_STEPS[stepOf(score, [0.2, 1])].join(" "),
-        strength: Math.min(1, 2 * (score - 0.2)),
+        disc: HEAT_DISCS[stepOf(score, [0.2, 1]) >> 4],
       }));
     layer.repaint();
   };
