@@ -12,6 +12,8 @@ from safetensors.torch import save_file
 
 import geoformer
 from geoformer.cli.main import main
+from geoformer.runtime.hub import download
+from geoformer.runtime.words import DEFAULT_WORDS
 from tests.places import write_word_model
 from tests.rasters import SAMPLES
 
@@ -55,6 +57,16 @@ def tiny_model(make_model):
 @pytest.fixture(scope="session")
 def tiny_words(tmp_path_factory):
     return write_word_model(tmp_path_factory.mktemp("words"))
+
+
+@pytest.fixture(scope="session")
+def real_words():
+    """For tests of the default text model, which not every mirror of the hub has."""
+    try:
+        for file in ("tokenizer.json", "model.safetensors"):
+            download(DEFAULT_WORDS, (file,))
+    except geoformer.InputError as error:
+        pytest.skip(str(error))
 
 
 @pytest.fixture(scope="session")

@@ -91,11 +91,13 @@ def files(tmp_path_factory, data):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
-def test_a_page_s_commands_work(page, files, data, cli, tmp_path, monkeypatch):
+def test_a_page_s_commands_work(page, files, data, cli, tmp_path, monkeypatch, request):
     monkeypatch.chdir(shutil.copytree(files, tmp_path / "work"))
     monkeypatch.setenv("GEOFORMER_DATA", str(data))
     monkeypatch.setattr(geoformer.Viewer, "wait", geoformer.Viewer.close)
     for words in commands(page):
+        if "--pois" in words:
+            request.getfixturevalue("real_words")
         quick = QUICK if words[0] in ("train", "regions", "stability") else []
         status, out, error = cli(*words, *quick, *["--overwrite"] * (words[0] != "index"))
         assert status == 0 and out, (words, error)

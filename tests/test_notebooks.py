@@ -8,8 +8,10 @@ from IPython.core.interactiveshell import InteractiveShell
 @pytest.mark.parametrize(
     "path", sorted((Path(__file__).parents[1] / "notebooks").glob("*.ipynb")), ids=lambda path: path.stem
 )
-def test_a_notebook_runs_and_shows_its_results(path, tmp_path, monkeypatch):
+def test_a_notebook_runs_and_shows_its_results(path, tmp_path, monkeypatch, request):
     """In this process, to spare each notebook the imports."""
+    if "pois=" in path.read_text(encoding="utf-8"):
+        request.getfixturevalue("real_words")
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     monkeypatch.setenv("IPYTHONDIR", str(tmp_path))
     shell, kinds = InteractiveShell(), set()

@@ -122,7 +122,7 @@ def test_pixels_and_pois_answer_together(samples_index, tiny_words, tmp_path):
     )
 
 
-def test_the_real_models_find_real_places(data, tmp_path):
+def test_the_real_models_find_real_places(data, real_words, tmp_path):
     files = [data / "places" / "pois" / name for name in ("helsinki_centre.osm.pbf", "amap_hengyang_bridges.csv")]
     index = geoformer.index(None, tmp_path / "index", pois=files, photos=data / "places" / "photos")
     assert geoformer.search(index, "a park with cafes near the water")["scene"][0].endswith(".pbf")
