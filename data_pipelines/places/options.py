@@ -2,7 +2,7 @@
 
 import codecs
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 from zoneinfo import ZoneInfo
 
@@ -66,6 +66,11 @@ class TableOptions:
         words = [columns] if isinstance(columns, str) else columns or {}
         pairs = words.items() if isinstance(words, Mapping) else (word.partition("=")[::2] for word in words)
         return cls(columns={role.strip().lower(): name for role, name in pairs}, **others)
+
+    @property
+    def unshifted(self) -> TableOptions:
+        """For boundaries and labels, which do not come from the web map that the POIs do."""
+        return replace(self, crs=None) if chinese_system(self.crs) else self
 
     def names(self, *roles: str) -> list[str]:
         """The column names that may play these roles."""

@@ -141,6 +141,10 @@ class Records:
         name, system = self.table.name, chinese_system(self.options.crs)
         is_missing = np.isnan(x) | np.isnan(y) | ((x == 0) & (y == 0))
         is_degrees = bool(system) or self._is_geographic()
+        if not (is_degrees or self.crs) and not ((np.abs(x) > 360) | (np.abs(y) > 90)).any() and not is_missing.all():
+            raise InputError(
+                f"{name}: seems to be in degrees, and --crs {self.options.crs} is not; read it without that"
+            )
         if crs := self.crs or (not system and self.options.crs):
             lon, lat = transformer(crs, WGS84).transform(x, y)
         else:

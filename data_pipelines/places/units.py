@@ -67,7 +67,7 @@ class Units:
             raise InputError(f"{name}: units must all be polygons")
         if len(layer) > MOST_UNITS:
             raise InputError(f"{name}: has over {MOST_UNITS:,} units")
-        records = Records.of(name, layer, options)
+        records = Records.of(name, layer, options.unshifted)
         key = records.key("unit") if "unit" in options.columns else records.find("unit")
         ids = records.table.texts(key) if key else pd.Series(range(len(layer))).astype(str)
         if ids.duplicated().any():

@@ -84,6 +84,11 @@ def test_swapped_new_york_is_not_taken_for_antarctica():
     assert (read_pois(swapped, TableOptions(crs="EPSG:4326"))["lat"] == -74).all()
 
 
+def test_degrees_are_not_taken_for_the_metres_of_a_scene_s_crs():
+    with pytest.raises(InputError, match="seems to be in degrees"):
+        read_pois(POIS, TableOptions(crs="EPSG:32649"))
+
+
 def test_what_is_dropped_is_counted(tmp_path):
     (path := tmp_path / "a.csv").write_text("name,lon,lat\na,1,2\nb,,2\nc,0,0\nd,NULL,NULL\n,3,4\ne,350,5\n")
     pois = read_pois(path)

@@ -50,6 +50,11 @@ def test_swapped_points_and_far_too_many_cells_are_refused():
         Cells.parse("grid:1").over(*np.random.default_rng(0).random((2, 300_000)))
 
 
+def test_a_web_map_s_shift_is_not_applied_to_boundaries():
+    beijing = LAYER.set_geometry(LAYER.translate(115, -10))
+    np.testing.assert_array_equal(Units.read(beijing, TableOptions(crs="GCJ-02")).middles[0], [115.5, 40.5])
+
+
 def test_counted_tables_go_by_id_and_not_by_order():
     units = Units.read(LAYER.to_crs(3857), OPTIONS)
     assert read_counts(pd.DataFrame({"geoid": [3, 1, 7], "Shops": [5, 2, 9], "name": "A 1"}), units, OPTIONS)[

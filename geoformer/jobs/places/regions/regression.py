@@ -25,7 +25,7 @@ def labels_of(units: Units, column: str, source: Source | None, options: TableOp
     if source is None:
         values = Records.of("the units", units.layer, options).table.numbers(column, gaps=GAPS).to_numpy()
     else:
-        records = Records.open(source, ("lon", "lat", "geometry"), options)
+        records = Records.open(source, ("lon", "lat", "geometry"), options.unshifted)
         given = records.table.numbers(column, gaps=GAPS).to_numpy()
         if records.find("geometry") and (shapely.area(records.shapes()) > 0).any():
             shapes = shapely.make_valid(shapely.transform(records.shapes(), records.to_wgs84, interleaved=False))
