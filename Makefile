@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup demo browser test benchmark-setup
+.PHONY: setup demo browser test lint pytest benchmark-setup
 
 setup: .venv/installed
 
@@ -21,11 +21,18 @@ browser:
 	@command -v chromium >/dev/null || (apt-get -qq update && apt-get -qq install -y --no-install-recommends chromium) \
 		>/dev/null 2>&1 || echo "Install Chromium to test the map page too."
 
-test: setup browser
+# Side by side, as installing and the type check each keep only one core busy.
+test:
+	$(MAKE) -j2 setup browser
+	$(MAKE) -j2 --output-sync lint pytest
+
+lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+pytest: setup
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile
 
 benchmark-setup: setup
