@@ -5,14 +5,18 @@ import hashlib
 import os
 import re
 import tarfile
+import time
 import urllib.request
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
+from urllib.error import HTTPError
 from urllib.parse import urlsplit
 
 from data_pipelines.atomic import StrPath
 from data_pipelines.errors import InputError
+
+RETRIES, BUSY_STATUSES = 2, (429, 500, 502, 503, 504)  # the statuses are those that GDAL retries
 
 # What a folder or archive is searched for. A file named directly may be anything that GDAL opens.
 _IMAGE_SUFFIXES = (
@@ -101,11 +105,21 @@ def public_name(path: str) -> str:
 def version_of(path: str) -> str:
     """Text that changes when the file does: its size and time, or what its web server says of them."""
     if path.startswith(("http://", "https://")) and not urlsplit(path).username:
-        # Signed addresses allow GET only, so ask for one byte instead of the head.
-        with urllib.request.urlopen(urllib.request.Request(path, headers={"Range": "bytes=0-0"}), timeout=30) as reply:
-            return str([reply.headers[name] for name in ("ETag", "Last-Modified", "Content-Range")])
+        return _served_version(path)
     file = Path(match[2] if (match := _MEMBER.fullmatch(path)) else path)
     return f"{file.stat().st_size} {file.stat().st_mtime_ns}" if file.exists() else ""
+
+
+def _served_version(url: str, retries: int = RETRIES) -> str:
+    """Signed addresses allow GET only, so this asks for one byte instead of the head."""
+    try:
+        with urllib.request.urlopen(urllib.request.Request(url, headers={"Range": "bytes=0-0"}), timeout=30) as reply:
+            return str([reply.headers[name] for name in ("ETag", "Last-Modified", "Content-Range")])
+    except OSError as error:
+        if not retries or (isinstance(error, HTTPError) and error.code not in BUSY_STATUSES):
+            raise
+    time.sleep(RETRIES - retries)
+    return _served_version(url, retries - 1)
 
 
 def _absolute(path: Path) -> Path:

@@ -6,17 +6,20 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import rasterio
+import rasterio.cache
 from rasterio._err import CPLE_BaseError
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.io import DatasetReader
 
 from data_pipelines.errors import InputError
-from data_pipelines.imagery.files import public_name
+from data_pipelines.imagery.files import RETRIES, public_name
 
 _SETTINGS = {
     "GDAL_CACHEMAX": 512 << 20,
     "GDAL_HTTP_CONNECTTIMEOUT": 30,
-    "GDAL_HTTP_MAX_RETRY": 2,
+    "GDAL_HTTP_LOW_SPEED_LIMIT": 1,  # bytes a second; without it, a reply that stalls is waited for without end
+    "GDAL_HTTP_LOW_SPEED_TIME": 60,
+    "GDAL_HTTP_MAX_RETRY": RETRIES,  # covers a busy server, a timeout or a reset, but not a reply that is cut short
     "GDAL_HTTP_RETRY_DELAY": 1,
     "GDAL_PNG_WHOLE_IMAGE_OPTIM": False,  # this short cut reads a truncated PNG without complaint
     "CPL_VSIL_GZIP_WRITE_PROPERTIES": False,  # or GDAL leaves a file beside the user's archive
@@ -39,7 +42,14 @@ def reading(path: str) -> Iterator[None]:
         with rasterio.Env(**_SETTINGS):
             yield
     except (RasterioError, CPLE_BaseError, OSError) as error:
+        forget_replies(path)
         raise UnreadableError(path, _explain(path, error)) from None
+
+
+def forget_replies(path: str) -> None:
+    """GDAL keeps what a server sent for as long as the process lives, even if it was cut short or is out of date."""
+    if "://" in path:
+        rasterio.cache.invalidate(path)
 
 
 def open_dataset(path: str) -> DatasetReader:

@@ -1,6 +1,7 @@
 """What one raster file says of itself: georeference, bands, mask and date."""
 
 import datetime
+import logging
 import math
 import re
 from dataclasses import dataclass, replace
@@ -20,7 +21,7 @@ from data_pipelines.errors import InputError
 from data_pipelines.grid import LOCAL, Grid
 from data_pipelines.imagery import sensors
 from data_pipelines.imagery.files import public_name, version_of
-from data_pipelines.imagery.gdal import opened
+from data_pipelines.imagery.gdal import forget_replies, opened
 from data_pipelines.imagery.scene import Band, MaskBand, ReadOptions
 
 MAX_PIXELS = 500_000_000_000
@@ -30,6 +31,7 @@ _DATE_TAGS = (
     *("ACQUISITIONDATETIME", "ACQUISITION_DATE", "ACQUISITION_TIME", "DATE_ACQUIRED", "SENSING_TIME"),
     *("PRODUCT_START_TIME", "NITF_IDATIM", "DATETIME", "DATE"),
 )
+_READING_GAPS_AS_ZEROS = ("ENVI", "HFA", "PCIDSK")  # GDAL's drivers
 _WEB_TILE = re.compile(r"(.*)/(\d{1,2})/(\d+)/(\d+)\.\w+")
 _WEB_MERCATOR_WIDTH = 2 * math.pi * 6378137
 
@@ -49,10 +51,11 @@ class RasterFile:
 def inspect_file(path: str, options: ReadOptions) -> RasterFile:
     """Read the header of `path`."""
     name = public_name(path)
+    forget_replies(path)
     with opened(path) as dataset:
         _check_size(name, dataset)
         grid = _grid(name, dataset, options)
-        _read_last_pixel(dataset)
+        _check_whole(name, dataset)
         bands = [_band(path, dataset, index, grid) for index in dataset.indexes]
         mask = None
         if len(bands) > 1 and _ends_in_alpha(dataset):
@@ -76,11 +79,18 @@ def _check_size(name: str, dataset: DatasetReader) -> None:
         raise InputError(f"{name}: holds complex numbers; convert it to amplitude first")
 
 
-def _read_last_pixel(dataset: DatasetReader) -> None:
+def _check_whole(name: str, dataset: DatasetReader) -> None:
     """Fails at once on most truncated files, before any work is spent on them."""
     corner = Window(dataset.width - 1, dataset.height - 1, 1, 1)
     dataset.read(dataset.count, window=corner)
     dataset.read_masks(1, window=corner)
+    if "://" in name and dataset.driver in _READING_GAPS_AS_ZEROS:
+        logging.getLogger(__name__).warning("%s: in this format a failed request reads as black; download it", name)
+    elif dataset.driver == "ENVI" and Path(name).is_file():
+        header = dataset.tags(ns="ENVI")
+        needed = dataset.width * dataset.height * dataset.count * np.dtype(dataset.dtypes[0]).itemsize
+        if header.get("file_compression", "0") == "0" and Path(name).stat().st_size < needed:
+            raise InputError(f"{name}: the file is truncated; its header describes {needed:,} bytes")
 
 
 class UnplacedError(InputError):

@@ -6,16 +6,17 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import urljoin, urlsplit
 
 import pystac
 from pystac_client.exceptions import APIError
 from pystac_client.stac_api_io import StacApiIO
+from urllib3 import Retry
 
 from data_pipelines.errors import InputError
 from data_pipelines.imagery import sensors
 from data_pipelines.imagery.colour import choose_colour
-from data_pipelines.imagery.files import is_image, public_name
+from data_pipelines.imagery.files import BUSY_STATUSES, RETRIES, is_image, public_name
 from data_pipelines.imagery.products import MASK_LABELS
 from data_pipelines.imagery.raster_file import inspect_file
 from data_pipelines.imagery.scene import Band, MaskBand, ReadOptions, Scene
@@ -34,7 +35,7 @@ def read_items(source: str) -> list[tuple[str, pystac.Item]]:
         items = list(islice(_items(address), MOST_ITEMS + 1))
     except _FAILURES as error:
         status = getattr(error, "status_code", None)
-        cause = f"the server answered {status}" if status else str(error).replace(address, public_name(address))[:150]
+        cause = f"the server answered {status}" if status else re.sub(r"\?\S+|(?<=://)[^/@]*@", "", str(error))[:150]
         raise InputError(f"{public_name(address)}: cannot be read as STAC ({cause})") from None
     if len(items) > MOST_ITEMS:
         raise InputError(f"{public_name(address)}: has over {MOST_ITEMS:,} items; search for fewer")
@@ -43,15 +44,17 @@ def read_items(source: str) -> list[tuple[str, pystac.Item]]:
     for item in items:
         for asset in item.assets.values():
             asset.href = pystac.utils.make_absolute_href(asset.href, item.get_self_href() or address)
-    return [(item.get_self_href() or f"{address}#{item.id}", item) for item in items]
+    # Pages overlap if the catalogue grows while they are read.
+    return list({item.get_self_href() or f"{address}#{item.id}": item for item in items}.items())
 
 
 def _items(address: str) -> Iterator[pystac.Item]:
-    client = StacApiIO(timeout=30, max_retries=2)
+    # A bare number of retries would cover only failures to connect.
+    retry = Retry(RETRIES, status_forcelist=BUSY_STATUSES, backoff_factor=1, raise_on_status=False)
+    client = StacApiIO(timeout=30, max_retries=retry)
     first = client.read_json(address)
     if first["type"] == "FeatureCollection":
-        is_paged = "://" in address and any(link["rel"] == "next" for link in first.get("links", ()))
-        for page in client.get_pages(address, "GET") if is_paged else [first]:
+        for page in _pages(client, first, address) if "://" in address else [first]:
             for fields in page["features"]:
                 item = pystac.Item.from_dict(fields, migrate=False)
                 if "://" not in (item.get_self_href() or ""):  # only an address on a server is sure to lead back to it
@@ -63,6 +66,20 @@ def _items(address: str) -> Iterator[pystac.Item]:
         raise ValueError("it is an API; give a search, as in /search?collections=NAME&bbox=W,S,E,N&datetime=START/END")
     else:
         yield from _linked(client, first, address, {address})
+
+
+def _pages(client: StacApiIO, page: dict[str, Any], address: str) -> Iterator[dict[str, Any]]:
+    """Only a page with no next link is the last. The client's own `get_pages` also stops at one that is empty."""
+    seen = set[str]()
+    while True:
+        yield page
+        if not (link := next((link for link in page.get("links", ()) if link["rel"] == "next"), None)):
+            return
+        if str(link) in seen or len(seen) > MOST_ITEMS:
+            raise ValueError("its pages never end")
+        seen.add(str(link))
+        address = urljoin(address, link["href"])
+        page = client.read_json(pystac.Link.from_dict(link | {"href": address}))
 
 
 def _linked(client: StacApiIO, fields: dict[str, Any], address: str, seen: set[str]) -> Iterator[pystac.Item]:
@@ -80,7 +97,11 @@ def _linked(client: StacApiIO, fields: dict[str, Any], address: str, seen: set[s
 def open_item(address: str, item: pystac.Item, options: ReadOptions) -> Scene:
     """From the assets that are bands with common names, or else from the one that is a picture."""
     name = public_name(address.partition("#")[0]) + (f"#{item.id}" if "#" in address else "")
-    assets = {key: asset for key, asset in item.assets.items() if _is_raster(asset)}
+    # Earth Search lists each band again as KEY-jp2, in a bucket that charges its readers.
+    copies = {f"{key}-jp2" for key in item.assets}
+    assets = {key: asset for key, asset in item.assets.items() if _is_raster(asset) and key not in copies}
+    # It also states an offset that it has already taken out of the pixels.
+    corrections = {"offset": 0} if item.properties.get("earthsearch:boa_offset_applied") else {}
     bands, mask, versions = dict[str, Band](), None, []
     for key, asset in assets.items():
         described = _band_fields(asset)
@@ -98,7 +119,7 @@ def open_item(address: str, item: pystac.Item, options: ReadOptions) -> Scene:
         mask = MaskBand(file.bands[0], kind) if is_mask else mask or file.mask
         for band, fields, common in () if is_mask else zip(file.bands, described, names, strict=False):
             if common:
-                bands.setdefault(common, _described(band, fields, common, key))
+                bands.setdefault(common, _described(band, fields | corrections, common, key))
     if "nir2" in bands and "nir" not in bands:  # Landsat's only one is nir08
         bands["nir2"] = replace(bands["nir2"], name="nir")
     if not bands:

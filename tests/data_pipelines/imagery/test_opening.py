@@ -99,7 +99,9 @@ def test_metadata_gives_the_date_before_the_name_does(tmp_path):
     assert dates == [datetime.date(2020, 6, 30), datetime.date(2021, 5, 6)]
 
 
-@pytest.mark.parametrize(("driver", "suffix"), [("GTiff", "tif"), ("COG", "tif"), ("PNG", "png"), ("JPEG", "jpg")])
+@pytest.mark.parametrize(
+    ("driver", "suffix"), [("GTiff", "tif"), ("COG", "tif"), ("PNG", "png"), ("JPEG", "jpg"), ("ENVI", "bsq")]
+)
 def test_truncated_files(tmp_path, driver, suffix):
     path = write(tmp_path / f"cut.{suffix}", texture(600, 600), driver=driver)
     path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
@@ -114,10 +116,11 @@ def test_proprietary_formats_say_how_to_convert(tmp_path, name, cause):
         mosaics_of(tmp_path)
 
 
-def test_a_raster_past_the_limit_is_refused_before_it_is_read(tmp_path):
-    (path := tmp_path / "vast.vrt").write_text(
-        '<VRTDataset rasterXSize="2000000" rasterYSize="2000000"><VRTRasterBand dataType="Byte" band="1"/></VRTDataset>'
-    )
+@pytest.mark.parametrize(("side", "count"), [(2_000_000, 1), (8, 1025)])
+def test_a_raster_past_the_limit_is_refused_before_it_is_read(tmp_path, side, count):
+    bands = '<VRTRasterBand dataType="Byte"/>' * count
+    path = tmp_path / "vast.vrt"
+    path.write_text(f'<VRTDataset rasterXSize="{side}" rasterYSize="{side}">{bands}</VRTDataset>')
     with pytest.raises(InputError, match="past the limit"):
         mosaics_of(path)
 

@@ -80,13 +80,15 @@ def test_a_server_s_pages_are_followed_and_its_faults_named(tmp_path, served):
     broken = item(tmp_path, "c", 3)
     (tmp_path / "c0.tif").unlink()
     page("search", "second", item(tmp_path, "a", 1))
-    page("second", None, item(tmp_path, "b", 2), broken)
+    page("second", "third")
+    page("third", None, item(tmp_path, "a", 1), item(tmp_path, "b", 2), broken)
     scenes, failures = opened(f"{served}/search?collections=x&token=secret")
     assert [scene.date.day for scene in scenes] == [1, 2] and "c0.tif" in str(*failures)
     assert "secret" not in scenes[0].name and opened(scenes[1].files)[0][0].date == scenes[1].date
 
     page("search", "gone", item(tmp_path, "a", 1))
     page("empty.json", None)
+    page("circle.json", "circle.json")
     save(tmp_path / "api.json", catalogue(("search", "search")))
     save(tmp_path / "other.json", [1])
     local = item(tmp_path, "d", 4)
@@ -95,9 +97,19 @@ def test_a_server_s_pages_are_followed_and_its_faults_named(tmp_path, served):
     for name, cause in [
         ("search", "answered 404"),
         ("empty.json", "no items"),
+        ("circle.json", "never end"),
         ("api.json", "give a search"),
         ("other.json", "as STAC"),
         ("local.json", "a local file"),
     ]:
         with pytest.raises(InputError, match=cause):
             geoformer.info(f"{served}/{name}")
+
+
+def test_earth_search_s_copies_are_not_opened_and_its_offset_is_not_applied_twice(tmp_path):
+    fields = item(tmp_path, "a", 5)
+    fields["properties"]["earthsearch:boa_offset_applied"] = True
+    edge = {"eo:bands": [{"name": "rededge1", "common_name": "rededge"}]}
+    fields["assets"] |= {"rededge1": edge | {"href": "a0.tif"}, "rededge1-jp2": edge | {"href": "gone.jp2"}}
+    (scene,), _ = opened(save(tmp_path / "a.json", fields))
+    assert [(band.scale, band.offset) for band in scene.colour.bands] == [(1e-4, 0)] * 3
