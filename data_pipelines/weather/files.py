@@ -1,5 +1,6 @@
 """From paths, folders, globs, zips, URLs and datasets to pieces. A file's kind is told by its content."""
 
+import shutil
 import tempfile
 import warnings
 import zipfile
@@ -15,32 +16,47 @@ from data_pipelines.atomic import StrPath
 from data_pipelines.errors import InputError
 from data_pipelines.imagery.files import matching_paths, public_name
 from data_pipelines.weather.datasets import MOST_OPEN_FILES, pieces_of
+from data_pipelines.weather.grids import check_points
 from data_pipelines.weather.kinds import kind_of
 from data_pipelines.weather.pieces import Piece
 
 type Source = StrPath | xr.Dataset | xr.DataArray
-type Sources = Source | Sequence[Source]
+type Sources = Source | Sequence[Source | Piece]
 type Found = Iterator[Piece | InputError]
+
+_MOST_COORDINATES = 10_000_000
 
 
 def find_pieces(sources: Sources, scratch: Path, group: str | None = None) -> Found:
     """Zips are unpacked into `scratch`, which must last as long as the pieces. `group` names a part of a file."""
     for source in [sources] if isinstance(sources, str | PathLike | xr.Dataset | xr.DataArray) else sources:
-        if isinstance(source, xr.Dataset | xr.DataArray):
-            yield from pieces_of(source if isinstance(source, xr.Dataset) else source.to_dataset(), "the dataset")
+        if isinstance(source, Piece):
+            yield source
+        elif isinstance(source, xr.Dataset | xr.DataArray):
+            yield from _checked(source if isinstance(source, xr.Dataset) else source.to_dataset(), "the dataset")
         elif "://" in (text := str(source)):
-            yield from pieces_of(open_dataset(text, public_name(text), "zarr", group), public_name(text))
+            yield from _checked(_open(text, public_name(text), "zarr", group), public_name(text))
         else:
             for match in matching_paths(Path(source).expanduser(), text):
                 yield from _pieces_at(match, str(match), scratch, group)
 
 
-def open_dataset(path: StrPath, name: str, engine: str, group: str | None = None) -> xr.Dataset:
+def _checked(dataset: xr.Dataset, name: str) -> Found:
+    for piece in pieces_of(dataset, name):
+        if isinstance(piece, Piece):
+            check_points(name, *piece.grid.shape)
+        yield piece
+
+
+def _open(path: StrPath, name: str, engine: str, group: str | None) -> xr.Dataset:
     """Lazily, and with no cache, so that memory does not grow with what has been read."""
     options: dict[str, Any] = {"engine": engine, "group": group, "cache": False, "decode_timedelta": False}
     try:
         with warnings.catch_warnings(action="ignore"), xr.set_options(file_cache_maxsize=MOST_OPEN_FILES):
-            return xr.open_dataset(path, **options)
+            dataset = xr.open_dataset(path, create_default_indexes=False, **options)  # which would read the axes
+            axes = {key: each.variable for key, each in dataset.coords.items() if each.dims == (key,)}
+            if not (vast := [key for key, axis in axes.items() if axis.size > _MOST_COORDINATES]):
+                return dataset.assign_coords(xr.Coordinates(axes))
     except ImportError as error:
         raise InputError(f"{name}: needs `pip install gcsfs s3fs`, or the store's https:// address") from error
     except Exception as error:  # each format's library has errors of its own
@@ -48,16 +64,17 @@ def open_dataset(path: StrPath, name: str, engine: str, group: str | None = None
         raise InputError(
             f"{name}: not a readable {'Zarr store' if engine == 'zarr' else 'NetCDF file'} ({cause})"
         ) from error
+    raise InputError(f"{name}: its axis {vast[0]} is past the limit of {_MOST_COORDINATES:,} values")
 
 
 def _pieces_at(path: Path, name: str, scratch: Path, group: str | None) -> Found:
     match kind_of(path):
         case "zarr":
-            yield from pieces_of(open_dataset(path, name, "zarr", group), name)
+            yield from _checked(_open(path, name, "zarr", group), name)
         case "netcdf":
-            dataset = open_dataset(path, name, "netcdf4", group)
+            dataset = _open(path, name, "netcdf4", group)
             _check_length(dataset, path, name)
-            yield from pieces_of(dataset, name)
+            yield from _checked(dataset, name)
         case "grib":
             from data_pipelines.weather.grib import grib_pieces  # slow to import
 
@@ -66,6 +83,8 @@ def _pieces_at(path: Path, name: str, scratch: Path, group: str | None) -> Found
             folder = Path(tempfile.mkdtemp(dir=scratch))
             try:
                 with zipfile.ZipFile(path) as archive:
+                    if sum(each.file_size for each in archive.infolist()) > shutil.disk_usage(folder).free:
+                        raise InputError(f"{name}: is too large to unpack in {scratch.parent}; unpack it elsewhere")
                     archive.extractall(folder)
             except zipfile.BadZipFile as error:
                 raise InputError(f"{name}: the archive is truncated or damaged ({error})") from error

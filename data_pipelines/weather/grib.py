@@ -16,13 +16,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from data_pipelines.errors import InputError
-from data_pipelines.weather.grids import LatLonGrid, Values
+from data_pipelines.weather.grids import LatLonGrid, Values, check_points
 from data_pipelines.weather.pieces import Piece
 from data_pipelines.weather.quantities import Quantity, quantity_named
 from data_pipelines.weather.times import Times
 
 _PER_HECTOPASCAL = {"isobaricInhPa": 1, "isobaricInPa": 100}
-_MISSING = 3e38
+_STEPS_PER_HOUR = {0: 60, 13: 3600}  # by the code of the unit; ecCodes counts all other steps in hours
 
 
 def grib_pieces(path: Path, source: str) -> Iterator[Piece | InputError]:
@@ -34,14 +34,16 @@ def grib_pieces(path: Path, source: str) -> Iterator[Piece | InputError]:
     try:
         for place, message in stream.items():
             if (grid := message["md5GridSection"]) not in grids:
-                grids[grid] = _grid(message)
-            hours = (message["endStep:int"] - message["startStep:int"]) * (message["stepType"] == "accum")
+                grids[grid] = _grid(message, source)
+            hours = _accumulated_hours(message)
             key = grid, hours, *(message[each] for each in ("paramId", "typeOfLevel", "level:float", "stepType"))
             if key not in headers:
                 headers[key] = {each: message[each] for each in ("cfVarName", "name", "units", "gridType")}
             day, time = f"{message['validityDate']:08}", f"{message['validityTime']:04}"
             valid = np.datetime64(f"{day[:4]}-{day[4:6]}-{day[6:]}T{time[:2]}:{time[2:]}", "s")
             places[key].append((valid, message.get("number") or 0, place))
+    except InputError:
+        raise
     except (eccodes.CodesInternalError, EOFError, KeyError, ValueError) as error:
         count = sum(map(len, places.values()))
         raise InputError(f"{source}: GRIB message {count + 1} is damaged or cut short ({error})") from error
@@ -69,9 +71,17 @@ def _silence_eccodes() -> Any:
     return sink
 
 
-def _grid(message: cfgrib.Message) -> LatLonGrid | None:
+def _accumulated_hours(message: cfgrib.Message) -> float:
+    if message["stepType"] != "accum":
+        return 0
+    steps, per_hour = message["endStep:int"] - message["startStep:int"], _STEPS_PER_HOUR.get(message["stepUnits:int"])
+    return steps / per_hour if per_hour else steps
+
+
+def _grid(message: cfgrib.Message, source: str) -> LatLonGrid | None:
     if message["gridType"] not in ("regular_ll", "regular_gg"):
         return None
+    check_points(source, message["Nj"], message["Ni"])
     latitudes, longitudes = (_as_rows(message, message[key]) for key in ("latitudes", "longitudes"))
     return LatLonGrid.of(latitudes[:, 0], longitudes[0])
 
@@ -115,7 +125,9 @@ def _load(stream: Any, table: list[list[Any]], times: NDArray, levels: Sequence[
         if (place := table[row][member]) is None:
             raise LookupError(f"member {member} lacks a time")
         message = stream[place]
-        message["missingValue"] = _MISSING
         values = _as_rows(message, message["values"])
-        fields.append(np.where(values == _MISSING, np.nan, values).astype(np.float32))
+        if message.get("alternativeRowScanning"):  # every second line is stored backwards, and ecCodes leaves it so
+            lines = values.T if message.get("jPointsAreConsecutive") else values
+            lines[1::2] = lines[1::2, ::-1]
+        fields.append(np.where(values == message["missingValue:float"], np.nan, values).astype(np.float32))
     return np.stack(fields)[:, None]

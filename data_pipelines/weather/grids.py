@@ -6,6 +6,9 @@ from functools import cached_property, lru_cache
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from data_pipelines.errors import InputError
+
+MOST_POINTS = 100_000_000
 _SAME = 2e-3  # degrees; GRIB 1 stores thousandths
 
 type Values = NDArray[np.float32]
@@ -87,6 +90,12 @@ class LatLonGrid:
         """[H, W]: the points of a box, which may cross the date line."""
         latitudes, span = np.array(self.latitudes), 360 if east - west >= 360 else (east - west) % 360
         return np.outer((latitudes >= south) & (latitudes <= north), (np.array(self.longitudes) - west) % 360 <= span)
+
+
+def check_points(name: str, rows: int, columns: int) -> None:
+    """For what a header claims, before anything of that size is made."""
+    if rows * columns > MOST_POINTS:
+        raise InputError(f"{name}: a grid of {rows:,} x {columns:,} is past the limit of {MOST_POINTS:,} points")
 
 
 @lru_cache(maxsize=32)

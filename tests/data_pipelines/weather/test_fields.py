@@ -1,6 +1,7 @@
 import zipfile
 
 import eccodes
+import netCDF4
 import numpy as np
 import pytest
 import xarray as xr
@@ -20,9 +21,9 @@ def read(source, channels=CHANNELS):
         return weather.read(channels, weather.times(channels), grid)
 
 
-def write_grib(path):
+def write_grib(path, count=None):
     with path.open("wb") as file:
-        for time, fields in zip(CLEAN.indexes["time"], EXPECTED, strict=True):
+        for time, fields in zip(CLEAN.indexes["time"][:count], EXPECTED[:count], strict=True):
             for channel, field in zip(CHANNELS, fields, strict=True):
                 message = eccodes.codes_grib_new_from_samples(f"regular_ll_{'pl' if channel.level else 'sfc'}_grib2")
                 keys = {"Ni": 16, "Nj": 9, "dataDate": int(f"{time:%Y%m%d}"), "dataTime": 100 * time.hour}
@@ -56,6 +57,40 @@ def test_grib_and_a_damaged_message(tmp_path, capfd):
     with pytest.raises(InputError, match="GRIB message 32 is damaged"):
         read(path)
     assert not capfd.readouterr().err
+
+
+def edited_grib(folder, **keys):
+    """The first message, with other keys over the same stored values."""
+    message = eccodes.codes_new_from_message(write_grib(folder / "a.grib", 1).read_bytes())
+    for key, value in keys.items():
+        eccodes.codes_set(message, key, value)
+    (folder / "a.grib").write_bytes(eccodes.codes_get_message(message))
+    return folder / "a.grib"
+
+
+def test_grib_rows_that_alternate_in_direction(tmp_path):
+    field = read(edited_grib(tmp_path, alternativeRowScanning=1), CHANNELS[:1])[0, 0]
+    np.testing.assert_allclose(field[::2], EXPECTED[0, 0, ::2], rtol=1e-6)
+    np.testing.assert_allclose(field[1::2], EXPECTED[0, 0, 1::2, ::-1], rtol=1e-6)
+
+
+def test_grib_accumulations_in_minutes(tmp_path):
+    keys = {"productDefinitionTemplateNumber": 8, "typeOfStatisticalProcessing": 1, "shortName": "tp"}
+    with open_weather(edited_grib(tmp_path, **keys, indicatorOfUnitForTimeRange=0, lengthOfTimeRange=15)) as weather:
+        assert weather.pieces[0].hours == 0.25
+
+
+def test_a_header_that_claims_a_vast_grid_is_refused_before_it_is_read(tmp_path):
+    with pytest.raises(InputError, match=r"^\S*a.grib: a grid of 60,000 x 60,000 is past the limit"):
+        read(edited_grib(tmp_path, Ni=60_000, Nj=60_000))
+    for side, cause in ((20_000, "a grid of 20,000 x 20,000"), (10**11, "its axis lat")):
+        with netCDF4.Dataset(path := tmp_path / f"{side}.nc", "w") as file:
+            for name in ("lat", "lon"):
+                file.createDimension(name, side)
+                file.createVariable(name, "f8", [name], chunksizes=[20_000])[:20_000] = np.linspace(0, 80, 20_000)
+            file.createVariable("msl", "f4", ["lat", "lon"], chunksizes=[100, 100])
+        with pytest.raises(InputError, match=f"{cause} is past the limit"):
+            read(path)
 
 
 def test_many_files_a_zip_named_nc_and_zarr_by_url(tmp_path, served):
