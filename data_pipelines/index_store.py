@@ -148,20 +148,24 @@ class IndexStore:
 
     def count(self, where: str) -> int:
         """How many tiles pass a filter."""
-        return self._tiles.count_rows(where)
+        with self._reading():
+            return self._tiles.count_rows(where)
 
     def scenes(self, ids: Collection[int] | None = None) -> dict[str, SceneRecord]:
         """The scenes with these digests of their names, or all, by name."""
-        rows = _select(self._scenes, ["record"], None if ids is None else among("id", ids)).to_arrow()
+        with self._reading():
+            rows = _select(self._scenes, ["record"], None if ids is None else among("id", ids)).to_arrow()
         return {(fields := json.loads(text))["name"]: SceneRecord(**fields) for text in rows["record"].to_pylist()}
 
     def unfinished_scenes(self) -> int:
         """How many scenes a run began and did not end."""
-        return self._scenes.count_rows("state = 'unfinished'")
+        with self._reading():
+            return self._scenes.count_rows("state = 'unfinished'")
 
     def tiles(self, columns: Sequence[str], where: str | None = None) -> pa.Table:
         """The tiles that pass a filter."""
-        return _select(self._tiles, columns, where).to_arrow()
+        with self._reading():
+            return _select(self._tiles, columns, where).to_arrow()
 
     def sources_at(self, lon: float, lat: float, scene: str) -> list[int]:
         """The ids of the scenes under a scene's tiles with exactly this centre."""
@@ -170,8 +174,9 @@ class IndexStore:
 
     def stream(self, columns: Sequence[str], where: str | None = None) -> Iterator[pa.Table]:
         """`tiles`, a batch at a time."""
-        for batch in _select(self._tiles, columns, where).to_batches(8192):
-            yield pa.Table.from_batches([batch])
+        with self._reading():
+            for batch in _select(self._tiles, columns, where).to_batches(8192):
+                yield pa.Table.from_batches([batch])
 
     def nearest(
         self, column: VectorColumn, weights: NDArray[np.float32], count: int, columns: Sequence[str], where: str | None
@@ -182,7 +187,20 @@ class IndexStore:
         rows = len(self)
         probes = rows // _ROWS_PER_PARTITION + 1 if where else round(_PROBES * max(1, rows / 1e6) ** 0.5)
         query = query.select([*columns, "_distance"]).nprobes(probes)
-        return (query.where(where, prefilter=True) if where else query).to_arrow()
+        with self._reading():
+            return (query.where(where, prefilter=True) if where else query).to_arrow()
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        """`tidy` removes files that a query in another process may still be reading."""
+        try:
+            yield
+        except RuntimeError as error:
+            if "Not found" not in str(error):
+                raise
+            raise InputError(
+                f"{self.path}: lacks one of its files. If a run was writing to it, ask again; if not, it is damaged"
+            ) from error
 
     @contextmanager
     def writing(self) -> Iterator[None]:
