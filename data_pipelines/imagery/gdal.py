@@ -1,5 +1,6 @@
 """Opening rasters, with GDAL's failures put in the user's terms."""
 
+import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -25,6 +26,9 @@ _SETTINGS = {
     "CPL_VSIL_GZIP_WRITE_PROPERTIES": False,  # or GDAL leaves a file beside the user's archive
 }
 _PROPRIETARY = {".sid": "MrSID", ".ecw": "ECW"}
+
+WARNING_FILTERS = threading.Lock()
+"""Held around calls that swap Python's warning filters, which threads would restore out of turn."""
 
 
 class UnreadableError(InputError):
@@ -54,7 +58,7 @@ def forget_replies(path: str) -> None:
 
 def open_dataset(path: str) -> DatasetReader:
     """`rasterio.open`, for callers that check the georeference themselves."""
-    with warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
+    with WARNING_FILTERS, warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
         return rasterio.open(path)
 
 

@@ -11,6 +11,7 @@ from rasterio.enums import Resampling
 from rasterio.warp import reproject
 
 from data_pipelines.grid import Grid, hull, overlap
+from data_pipelines.imagery.gdal import WARNING_FILTERS
 from data_pipelines.imagery.mosaic import Mosaic
 from data_pipelines.imagery.reader import MosaicReader
 from data_pipelines.imagery.stretch import Stretch
@@ -85,5 +86,6 @@ def _drawn(sheet: Sheet, bounds: Bounds, view: View, may_read: bool) -> Pixels |
         source = np.tile(np.array(_UNREAD, np.uint8)[:, None, None], (1, small.height, small.width))
     target = np.zeros((4, view.grid.height, view.grid.width), np.uint8)
     frames = {"src_transform": small.transform, "src_crs": small.crs, "dst_transform": view.grid.transform}
-    reproject(source, target, dst_crs=view.grid.crs, resampling=Resampling.bilinear, **frames)
+    with WARNING_FILTERS:  # rasterio silences its own warnings about arrays
+        reproject(source, target, dst_crs=view.grid.crs, resampling=Resampling.bilinear, **frames)
     return target.transpose(1, 2, 0)
