@@ -14,9 +14,11 @@ from numpy.typing import NDArray
 from data_pipelines.atomic import StrPath
 from data_pipelines.errors import InputError
 from data_pipelines.geodesy import WGS84, Floats, is_geographic, transformer, wrap
-from data_pipelines.vectors import read_features
+from data_pipelines.vectors import check_vertices, read_features
 
 type AreaLike = StrPath | Sequence[float] | shapely.Geometry | gpd.GeoDataFrame | gpd.GeoSeries
+
+_MOST_VERTICES = 10_000_000
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,7 @@ class Area:
         layer = gpd.GeoSeries([source], crs=WGS84) if isinstance(source, shapely.Geometry) else source.geometry
         if layer.crs is None:
             raise InputError(f"{name}: has no CRS; save it again with one")
+        check_vertices(layer.array, name, _MOST_VERTICES)
         parts = shapely.get_parts(shapely.make_valid(layer.to_numpy()))
         shape = shapely.union_all(parts[shapely.area(parts) > 0])
         if shape.is_empty:

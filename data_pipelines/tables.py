@@ -20,6 +20,7 @@ from numpy.typing import NDArray
 
 from data_pipelines.errors import InputError, some_of
 
+_MOST_ROWS, _MOST_COLUMNS = 200_000_000, 250_000
 _SEPARATORS = ",;\t|"
 _MOST_TITLE_ROWS = 50
 _CELLS_AT_ONCE = 2_000_000
@@ -31,6 +32,10 @@ csv.field_size_limit(2**31 - 1)  # one cell may hold a whole track
 
 class EncodingError(InputError):
     """The file's bytes are not text in the encoding that was assumed."""
+
+
+class HeaderError(InputError):
+    """No row near the top has any of the columns that were looked for."""
 
 
 @dataclass(frozen=True)
@@ -121,6 +126,16 @@ def column_key(name: object) -> str:
     return re.sub(r"[\s_-]", "", str(name)).casefold()
 
 
+def without_folders(paths: pd.Series) -> pd.Series:
+    """The files' names, whichever system wrote the paths."""
+    return paths.astype(str).str.replace(r".*[/\\]", "", regex=True)
+
+
+def check_rows(name: object, count: int) -> None:
+    if count > _MOST_ROWS:
+        raise InputError(f"{name}: is past the limit of {_MOST_ROWS:,} rows; split it")
+
+
 def read_table(path: Path, keys: Collection[str], encoding: str | None = None) -> Table:
     """CSV, JSON lines or Excel's first sheet. The header is the row near the top that holds a column of `keys`."""
     wanted = set(map(column_key, keys))
@@ -131,7 +146,7 @@ def read_table(path: Path, keys: Collection[str], encoding: str | None = None) -
         else:
             table = _under_header(_cells(path, encoding, wanted), wanted)
     if table is None or not table.find(*keys):
-        raise InputError(f"{path}: needs a header with a column named {' or '.join(islice(keys, 4))}")
+        raise HeaderError(f"{path}: needs a header with a column named {' or '.join(islice(keys, 4))}")
     if table.rows.empty:
         raise InputError(f"{path}: has no rows")
     return table
@@ -168,6 +183,7 @@ def _text(path: Path, encoding: str | None) -> io.TextIOWrapper:
 def _from_json(name: str, lines: Iterable[str]) -> Table:
     records = {}
     for number, line in enumerate(lines, start=1):
+        check_rows(name, number)
         try:
             if line.strip():
                 records[number] = {column_key(key): _cell(value) for key, value in json.loads(line).items()}
@@ -197,10 +213,15 @@ def _cells(path: Path, encoding: str | None, wanted: set[str]) -> Table:
     separator = max(_SEPARATORS, key=fit)
     if not (wanted == set() or fit(separator)) or not (width := max(map(len, rows[separator]), default=0)):
         return Table(str(path), pd.DataFrame())
+    if width > _MOST_COLUMNS:
+        raise InputError(f"{path}: is past the limit of {_MOST_COLUMNS:,} columns")
     options: dict[str, Any] = {"dtype": str, "na_filter": False, "skip_blank_lines": False, "skipinitialspace": True}
+    parts, rows_at_once = [], _CELLS_AT_ONCE // width + 1
     with _text(path, encoding) as file:
-        chunks = pd.read_csv(file, sep=separator, names=range(width), chunksize=_CELLS_AT_ONCE // width + 1, **options)
-        return Table(str(path), pd.concat(map(_filled, chunks)), separator)
+        for chunk in pd.read_csv(file, sep=separator, names=range(width), chunksize=rows_at_once, **options):
+            parts.append(_filled(chunk))
+            check_rows(path, sum(map(len, parts)))
+    return Table(str(path), pd.concat(parts), separator)
 
 
 def _filled(cells: pd.DataFrame) -> pd.DataFrame:
@@ -210,9 +231,11 @@ def _filled(cells: pd.DataFrame) -> pd.DataFrame:
 
 def _under_header(cells: Table, wanted: set[str]) -> Table | None:
     top = cells.rows.head(_MOST_TITLE_ROWS).to_numpy().tolist()
-    if not (headers := [at for at, row in enumerate(top) if wanted & set(map(column_key, row))]):
+    known = [len(wanted & set(map(column_key, row))) for row in top]
+    if not any(known):
         return None
-    first = max(headers, key=lambda at: sum(map(bool, top[at])))  # a title may be just "Images"
+    # A title may be just "Images", and a category "station".
+    first = max(range(len(top)), key=lambda at: (known[at], sum(map(bool, top[at]))))
     titles = {at: title for at, title in enumerate(top[first]) if column_key(title)}
     keys = [column_key(title) for title in titles.values()]
     if twice := [key for key, count in Counter(keys).items() if count > 1]:

@@ -16,11 +16,12 @@ from data_pipelines.geodesy import Floats
 from data_pipelines.networks.draft import Draft
 from data_pipelines.networks.graph import Indices, Network, Segments, components
 from data_pipelines.networks.spots import Spots
-from data_pipelines.vectors import read_features
+from data_pipelines.vectors import check_vertices, read_features
 
 # In metres: more than coordinates lose to rounding, and less than any real gap.
 _SAME_VERTEX, _TOUCHING = 0.02, 0.2
-_MOST_KILOMETRES = 100_000
+_MOST_KILOMETRES, _MOST_VERTICES = 100_000, 20_000_000
+_MOST_PAIRS = 20_000_000  # of vertices in one place, beyond ten for each vertex
 _UNBUILT = ("proposed", "construction", "abandoned", "platform")
 _NOT_FOR_CARS = ("footway", "path", "steps", "cycleway", "bridleway", "pedestrian", "corridor", "elevator")
 _ROAD_TAGS = ["oneway", "bridge", "tunnel", "layer", "junction", "maxspeed", "lanes", "ref", "access", "surface"]
@@ -49,9 +50,14 @@ def read_lines(path: StrPath) -> gpd.GeoSeries:
 
 
 def check_length(lines: NDArray[np.object_], name: object) -> NDArray[np.object_]:
-    """The same lines, which are in metres."""
+    """The same lines, which are in metres, unless they are too much to join into a network."""
+    check_vertices(lines, name, _MOST_VERTICES)
     if not shapely.length(lines).sum() <= 1000 * _MOST_KILOMETRES:
         raise InputError(f"{name}: is past the limit of {_MOST_KILOMETRES:,} km of lines, or its CRS is wrong")
+    # `shared_vertices` lists every pair, and in degrees a whole town is one place.
+    crowds = pd.DataFrame(shapely.get_coordinates(lines) // _SAME_VERTEX).value_counts(sort=False).to_numpy()
+    if crowds @ crowds / 2 > _MOST_PAIRS + 10 * crowds.sum():
+        raise InputError(f"{name}: {crowds.max():,} vertices lie within centimetres; are its coordinates degrees?")
     return lines
 
 

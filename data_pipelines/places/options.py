@@ -48,17 +48,19 @@ class TableOptions:
 
     def __post_init__(self) -> None:
         if others := self.columns.keys() - USUAL_NAMES:
-            raise InputError(f"--column: {min(others)} is not one of {', '.join(USUAL_NAMES)}")
+            raise InputError(f"{self.spelt('columns')}: {min(others)} is not one of {', '.join(USUAL_NAMES)}")
         if self.date_order not in (None, "day-first", "month-first"):
-            raise InputError(f"--date-order is day-first or month-first, not {self.date_order}")
+            raise InputError(f"{self.spelt('date_order')} is day-first or month-first, not {self.date_order}")
         try:
             "".encode(codecs.lookup(self.encoding or "utf-8").name)
         except LookupError:
-            raise InputError(f"--encoding: {self.encoding} is unknown; try gbk, cp1252 or utf-16") from None
+            raise InputError(
+                f"{self.spelt('encoding')}: {self.encoding} is unknown; try gbk, cp1252 or utf-16"
+            ) from None
         try:
             ZoneInfo(self.timezone or "UTC")
         except KeyError, ValueError, OSError:
-            raise InputError(f"--timezone: {self.timezone} is not a name such as Europe/Lisbon") from None
+            raise InputError(f"{self.spelt('timezone')}: {self.timezone} is not a name such as Europe/Lisbon") from None
 
     @classmethod
     def of(cls, columns: Mapping[str, str] | Sequence[str] | None = None, **others: Any) -> TableOptions:
@@ -70,7 +72,21 @@ class TableOptions:
     @property
     def unshifted(self) -> TableOptions:
         """For boundaries and labels, which do not come from the web map that the POIs do."""
-        return replace(self, crs=None) if chinese_system(self.crs) else self
+        return replace(self, crs=unshifted_crs(self.crs))
+
+    def spelt(self, option: str, value: str | None = None) -> str:
+        """One of the fields, as the user would give it, for messages."""
+        flag = "--column" if option == "columns" else f"--{option.replace('_', '-')}"
+        return f"{flag} {value}" if value else flag
+
+    def naming(self, role: str) -> str:
+        """How the user would name a role's column."""
+        return self.spelt("columns", f"{role}=NAME")
+
+    @property
+    def swap_advice(self) -> str:
+        both = " ".join(map(self.naming, ("lon", "lat")))
+        return f"longitude and latitude seem swapped; name the right columns with {both}"
 
     def names(self, *roles: str) -> list[str]:
         """The column names that may play these roles."""
@@ -82,3 +98,8 @@ class TableOptions:
 def chinese_system(crs: str | None) -> str | None:
     """GCJ-02 or BD-09, if `crs` is a spelling of one."""
     return CHINESE_SYSTEMS.get("".join(filter(str.isalnum, str(crs))).lower())
+
+
+def unshifted_crs(crs: str | None) -> str | None:
+    """For what is given beside POIs. A Chinese web map's system is theirs alone."""
+    return None if chinese_system(crs) else crs

@@ -27,6 +27,6 @@ def _read(source: Source, options: TableOptions) -> pd.DataFrame:
         records = Records.open(source, ("lon", "lat", "geometry", "name", "category"), options)
     lon, lat = records.places()
     if not (records.find("name") or records.find("category")):
-        raise InputError(f"{records.table.name}: has no name or category; name one with --column category=NAME")
+        raise InputError(f"{records.table.name}: has no name or category; name one with {options.naming('category')}")
     texts = {role: records.texts(role, is_needed=False) for role in ("name", "category")}
     return pd.DataFrame(texts).assign(lon=lon, lat=lat)

@@ -1,7 +1,6 @@
 """Tables, vector files and data frames as one kind of thing, whose columns are asked for by their roles."""
 
 import glob
-import json
 import os
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -10,8 +9,6 @@ from pathlib import Path
 import geopandas as gpd
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.parquet as pq
 import shapely
 from pyproj.exceptions import ProjError
 
@@ -21,15 +18,14 @@ from data_pipelines.geodesy import WGS84, Floats, is_geographic, transformer, wr
 from data_pipelines.places import china
 from data_pipelines.places.options import TableOptions, chinese_system
 from data_pipelines.places.times import parse_times
-from data_pipelines.tables import GAPS, EncodingError, Table, column_key, read_table
-from data_pipelines.vectors import PARQUET_SUFFIXES, read_features
+from data_pipelines.tables import GAPS, EncodingError, HeaderError, Table, column_key, read_table
+from data_pipelines.vectors import PARQUET_SUFFIXES, read_features, read_flat_parquet
 
-type Source = StrPath | pd.DataFrame
+type Source = StrPath | pd.DataFrame | Records
 type Sources = Source | Sequence[Source]
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".gz", ".xlsx", ".jsonl", ".ndjson")
 SUFFIXES = (*TABLE_SUFFIXES, *PARQUET_SUFFIXES, ".geojson", ".gpkg", ".shp", ".fgb", ".gpx", ".pbf", ".osm")
-SWAP_ADVICE = "longitude and latitude seem swapped; name the right columns with --column lon=NAME --column lat=NAME"
 
 
 @dataclass(frozen=True)
@@ -43,11 +39,13 @@ class Records:
     @classmethod
     def open(cls, source: Source, roles: Sequence[str], options: TableOptions) -> Records:
         """A table's header is known by a column that plays one of `roles`."""
+        if isinstance(source, Records):
+            return source
         if isinstance(source, pd.DataFrame):
             return cls.of(name_of(source), source, options)
         path = Path(source)
         if path.suffix.lower() in PARQUET_SUFFIXES:
-            return cls.of(str(path), _read_parquet(path), options)
+            return cls.of(str(path), read_flat_parquet(path), options)
         if path.suffix.lower() == ".xls":
             raise InputError(f"{path}: is in Excel's old format; save it as .xlsx")
         try:
@@ -56,11 +54,9 @@ class Records:
             encoding = {"encoding": options.encoding} if options.encoding else {}
             return cls.of(str(path), read_features(path, **encoding), options)
         except EncodingError as error:
-            raise InputError(f"{error}, or name its encoding, as in --encoding gbk") from None
-        except InputError as error:
-            if "needs a header" in str(error):
-                raise InputError(f"{error}; name yours with --column {roles[0]}=NAME") from None
-            raise
+            raise InputError(f"{error}, or name its encoding, as in {options.spelt('encoding', 'gbk')}") from None
+        except HeaderError as error:
+            raise InputError(f"{error}; name yours with {options.naming(roles[0])}") from None
 
     @classmethod
     def of(cls, name: str, frame: pd.DataFrame, options: TableOptions) -> Records:
@@ -82,7 +78,8 @@ class Records:
         """The column that must play a role."""
         if not (key := self.find(role)):
             raise InputError(
-                f"{self.table.name}: has no column {self.options.names(role)[0]}; name it with --column {role}=NAME. "
+                f"{self.table.name}: has no column {self.options.names(role)[0]}; "
+                f"name it with {self.options.naming(role)}. "
                 f"Its columns are {some_of(self.table.titles.values() or self.table.rows, 12)}"
             )
         return key
@@ -134,18 +131,20 @@ class Records:
         try:
             return is_geographic(self.crs or self.options.crs or WGS84)
         except ProjError:
-            raise InputError(f"--crs: {self.options.crs} is not a CRS such as EPSG:32632, GCJ-02 or BD-09") from None
+            raise InputError(
+                f"{self.options.spelt('crs')}: {self.options.crs} is not a CRS such as EPSG:32632, GCJ-02 or BD-09"
+            ) from None
 
     def to_wgs84(self, x: Floats, y: Floats) -> tuple[Floats, Floats]:
         """From the file's coordinates. Devices write 0, 0 when they have no position, so that becomes NaN."""
-        name, system = self.table.name, chinese_system(self.options.crs)
+        name, options, system = self.table.name, self.options, chinese_system(self.options.crs)
         is_missing = np.isnan(x) | np.isnan(y) | ((x == 0) & (y == 0))
         is_degrees = bool(system) or self._is_geographic()
         if not (is_degrees or self.crs) and not ((np.abs(x) > 360) | (np.abs(y) > 90)).any() and not is_missing.all():
             raise InputError(
-                f"{name}: seems to be in degrees, and --crs {self.options.crs} is not; read it without that"
+                f"{name}: seems to be in degrees, and {options.spelt('crs', options.crs)} is not; read it without that"
             )
-        if crs := self.crs or (not system and self.options.crs):
+        if crs := self.crs or (not system and options.crs):
             lon, lat = transformer(crs, WGS84).transform(x, y)
         else:
             lon, lat = x, y
@@ -153,15 +152,19 @@ class Records:
         # A few are a receiver's codes for "unknown". Many mean that the columns are not what they seem.
         if is_impossible.sum() > 0.1 * (~is_missing).sum():
             if is_degrees and (np.abs(x[is_impossible]) <= 90).all() and (np.abs(y[is_impossible]) <= 360).all():
-                raise InputError(f"{name}: has latitudes beyond 90, so {SWAP_ADVICE}")
+                raise InputError(f"{name}: has latitudes beyond 90, so {options.swap_advice}")
             at = is_impossible.argmax()
             raise InputError(
-                f"{name}: {x[at]:.10g}, {y[at]:.10g} is not a longitude and latitude; name its CRS with --crs"
+                f"{name}: {x[at]:.10g}, {y[at]:.10g} is not a longitude and latitude; "
+                f"name its CRS with {options.spelt('crs')}"
             )
         is_missing |= is_impossible
-        is_told = self.options.crs or self.options.columns.keys() & {"lon", "lat"}
+        is_told = options.crs or options.columns.keys() & {"lon", "lat"}
         if is_degrees and not is_told and (~is_missing).any() and (lat[~is_missing] < -62).all():
-            raise InputError(f"{name}: all of it lies in Antarctica, so {SWAP_ADVICE}, or confirm with --crs EPSG:4326")
+            confirm = options.spelt("crs", WGS84)
+            raise InputError(
+                f"{name}: all of it lies in Antarctica, so {options.swap_advice}, or confirm with {confirm}"
+            )
         lon, lat = np.where(is_missing, np.nan, wrap(lon)), np.where(is_missing, np.nan, lat)
         return china.to_wgs84(lon, lat, system) if system else (lon, lat)
 
@@ -170,12 +173,14 @@ def name_of(sources: Sources) -> str:
     """For messages."""
     if isinstance(sources, pd.DataFrame):
         return "the data frame"
+    if isinstance(sources, Records):
+        return sources.table.name
     return os.fspath(sources) if isinstance(sources, str | os.PathLike) else some_of(map(name_of, sources), 2)
 
 
 def each_source(sources: Sources, suffixes: Collection[str] = SUFFIXES) -> list[Source]:
     """With folders and globs as their files of these kinds."""
-    if isinstance(sources, pd.DataFrame):
+    if isinstance(sources, pd.DataFrame | Records):
         return [sources]
     if not isinstance(sources, str | os.PathLike):
         return [each for source in sources for each in each_source(source, suffixes)]
@@ -185,17 +190,3 @@ def each_source(sources: Sources, suffixes: Collection[str] = SUFFIXES) -> list[
     if files := sorted(file for file in found if file.suffix.lower() in suffixes and not file.name.startswith(".")):
         return list(files)
     raise InputError(f"{path}: {f'holds no {some_of(suffixes, 3)} file' if path.is_dir() else 'no such file'}")
-
-
-def _read_parquet(path: Path) -> pd.DataFrame:
-    """Nested fields become columns such as `names.primary`. Lists are not read, as Python would unpack each one."""
-    try:
-        file = pq.ParquetFile(path)
-        plain = [each.path for each in file.schema if not each.max_repetition_level and "geometry" not in each.path]
-        frame = file.read(plain).flatten().to_pandas(ignore_metadata=True)
-        if b"geo" not in (file.schema_arrow.metadata or {}):
-            return frame
-        geometry = gpd.read_parquet(path, columns=[json.loads(file.schema_arrow.metadata[b"geo"])["primary_column"]])
-    except (pa.ArrowException, ValueError, KeyError) as error:
-        raise InputError(f"{path}: not a readable Parquet file ({error})") from None
-    return gpd.GeoDataFrame(frame, geometry=geometry.geometry.array)

@@ -37,13 +37,13 @@ def read_sensors(sources: Sources, options: TableOptions | None = None, step: in
     return drops.finish(readings.astype(np.float32))
 
 
-def count_tracks(points: pd.DataFrame, units: Units, step: int) -> pd.DataFrame:
+def count_tracks(points: pd.DataFrame, units: Units, step: int, options: TableOptions | None = None) -> pd.DataFrame:
     """As `read_sensors` gives: how many tracks are in each unit during each step of `step` seconds."""
     if (points := points[points["time"].notna()]).empty:
         raise InputError("the tracks have no times, so they cannot be counted into steps")
     slots = (true_seconds(points["time"]) // step).astype(np.int64)
     times = _steps(slots, step, 0, len(units), points["time"].dt.tz, "the tracks")
-    unit = units.locate(points["lon"].to_numpy(), points["lat"].to_numpy(), "the tracks")
+    unit = units.locate(points["lon"].to_numpy(), points["lat"].to_numpy(), "the tracks", options)
     cells = pd.DataFrame({"cell": (slots - slots.min()) * len(units) + unit, "track": points["track"].cat.codes})
     counts = np.bincount(cells[unit >= 0].drop_duplicates()["cell"], minlength=len(times) * len(units))
     return pd.DataFrame(counts.reshape(len(times), -1), times, units.ids, np.float32)

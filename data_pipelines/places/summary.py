@@ -12,7 +12,7 @@ from data_pipelines.figures import saved_figure
 from data_pipelines.places import osm
 from data_pipelines.places.options import TableOptions
 from data_pipelines.places.pois import read_pois
-from data_pipelines.places.records import SUFFIXES, Records
+from data_pipelines.places.records import SUFFIXES, Records, name_of
 from data_pipelines.places.sensors import read_sensors
 from data_pipelines.places.tracks import read_tracks
 
@@ -29,26 +29,31 @@ def is_places(source: object) -> bool:
     return path.suffix.lower() in SUFFIXES and not path.name.lower().endswith((".tar.gz", "_mtl.txt"))
 
 
-def describe_places(path: Path, options: TableOptions) -> tuple[dict[str, Any], pd.DataFrame]:
-    """Plain facts, and the rows as they are read."""
-    kind, columns, records = _kind(path, options)
-    facts: dict[str, Any] = {"name": str(path), "holds": kind} | ({"columns": columns} if columns else {})
+def open_places(path: Path, options: TableOptions) -> Records | Path:
+    """GPX and OSM stay paths, as their readers choose the layers."""
+    return path if path.suffix.lower() in (".gpx", *osm.SUFFIXES) else Records.open(path, _ROLES, options)
+
+
+def describe_places(source: Records | Path, options: TableOptions) -> tuple[dict[str, Any], pd.DataFrame]:
+    """Plain facts about what `open_places` gave, and the rows as they are read."""
+    kind, columns = _kind(source)
+    facts: dict[str, Any] = {"name": name_of(source), "holds": kind} | ({"columns": columns} if columns else {})
     if kind == "readings":
-        rows = read_sensors(path, options)
+        rows = read_sensors(source, options)
         step, missing = pd.Timedelta(rows.index.freq).total_seconds(), round(float(rows.isna().mean(axis=None)), 4)
         facts |= {"sensors": rows.shape[1], "steps": len(rows), "step (s)": round(step), "missing": missing}
-    elif records and kind in ("check-ins", "positions"):
-        rows = pd.DataFrame({"time": records.times()} if kind == "check-ins" else {}, records.table.rows.index)
-        if records.has_places:
-            rows["lon"], rows["lat"] = records.places()
+    elif isinstance(source, Records) and kind in ("check-ins", "positions"):
+        rows = pd.DataFrame({"time": source.times()} if kind == "check-ins" else {}, source.table.rows.index)
+        if source.has_places:
+            rows["lon"], rows["lat"] = source.places()
         facts |= {"rows": len(rows)} | {
-            f"{role}s": records.texts(role).nunique() for role in ("user", "venue") if role in columns
+            f"{role}s": source.texts(role).nunique() for role in ("user", "venue") if role in columns
         }
     elif kind == "tracks":
-        rows = read_tracks(path, options)
+        rows = read_tracks(source, options)
         facts |= {"tracks": rows["track"].nunique(), "points": len(rows)}
     else:
-        rows = read_pois(path, options)
+        rows = read_pois(source, options)
         categories = rows["category"][rows["category"] != ""].value_counts()
         facts |= {"POIs": len(rows), "categories": len(categories), "commonest": categories.head(5).to_dict() or None}
     times = rows.index if kind == "readings" else rows.get("time", pd.Series())
@@ -73,11 +78,10 @@ def plot_places(tables: list[pd.DataFrame], path: StrPath, overwrite: bool) -> N
                 raise InputError(f"{path}: there are no positions to draw")
 
 
-def _kind(path: Path, options: TableOptions) -> tuple[str, dict[str, str], Records | None]:
+def _kind(records: Records | Path) -> tuple[str, dict[str, str]]:
     """And the column that plays each role."""
-    if path.suffix.lower() in (".gpx", *osm.SUFFIXES):
-        return "tracks" if path.suffix.lower() == ".gpx" else "POIs", {}, None
-    records = Records.open(path, _ROLES, options)
+    if isinstance(records, Path):
+        return "tracks" if records.suffix.lower() == ".gpx" else "POIs", {}
     columns = {role: records.table.titles.get(key, key) for role in _ROLES if (key := records.find(role))}
     is_named = bool(columns.keys() & {"name", "category"})
     is_placed = records.has_places or "location" in records.table.rows
@@ -92,4 +96,4 @@ def _kind(path: Path, options: TableOptions) -> tuple[str, dict[str, str], Recor
         kind, roles = "POIs", ("name", "category")
     else:
         kind, roles = "positions", ("sensor", "venue")
-    return kind, {role: name for role, name in columns.items() if role in (*roles, "lon", "lat", "geometry")}, records
+    return kind, {role: name for role, name in columns.items() if role in (*roles, "lon", "lat", "geometry")}

@@ -105,6 +105,6 @@ def _is_day_first(texts: pd.Series, name: str, options: TableOptions) -> bool:
     if not (is_day_first or is_month_first or dates.str.match(_EITHER_WAY).all()):
         raise InputError(
             f"{name}: dates such as {dates.iloc[0]} could have the day or the month first; "
-            "pass --date-order day-first or month-first"
+            f"pass {options.spelt('date_order', 'day-first')} or month-first"
         )
     return bool(is_day_first)

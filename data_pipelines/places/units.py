@@ -11,10 +11,11 @@ import pandas as pd
 import shapely
 from numpy.typing import NDArray
 
+from data_pipelines.atomic import StrPath
 from data_pipelines.errors import InputError
 from data_pipelines.geodesy import METRES_PER_DEGREE, WGS84, Floats, local_crs, polygons_from_corners, transformer, wrap
 from data_pipelines.places.options import TableOptions
-from data_pipelines.places.records import SWAP_ADVICE, Records, Source, name_of
+from data_pipelines.places.records import Records, name_of
 from data_pipelines.vectors import read_features
 
 MOST_UNITS = 200_000
@@ -45,7 +46,9 @@ class Units:
         shapely.prepare(shapes := self.layer.geometry.to_numpy())
         return shapely.STRtree(shapes)
 
-    def locate(self, lon: Floats, lat: Floats, name: str | None = None) -> NDArray[np.intp]:
+    def locate(
+        self, lon: Floats, lat: Floats, name: str | None = None, options: TableOptions | None = None
+    ) -> NDArray[np.intp]:
         """The number of the first unit that holds each point, or -1. Points with a `name` must not all miss."""
         found = np.full(len(lon), -1)
         for start in range(0, len(lon), _POINTS_AT_ONCE):
@@ -56,11 +59,12 @@ class Units:
             found[start + point[hits]] = unit[hits]
         if name and (found < 0).all():
             is_swapped = (self.locate(lat[:_POINTS_AT_ONCE], lon[:_POINTS_AT_ONCE]) >= 0).any()
-            raise InputError(f"{name}: none lies in any unit" + (f", as {SWAP_ADVICE}" if is_swapped else ""))
+            cause = f", as {(options or TableOptions()).swap_advice}" if is_swapped else ""
+            raise InputError(f"{name}: none lies in any unit{cause}")
         return found
 
     @classmethod
-    def read(cls, source: Source, options: TableOptions) -> Units:
+    def read(cls, source: StrPath | pd.DataFrame, options: TableOptions) -> Units:
         """Ids come from the column of the role `unit`, or else count from 0."""
         name, layer = name_of(source), source if isinstance(source, pd.DataFrame) else read_features(source)
         if not isinstance(layer, gpd.GeoDataFrame) or layer.empty or not (shapely.area(layer.geometry.array) > 0).all():
@@ -72,7 +76,7 @@ class Units:
         ids = records.table.texts(key) if key else pd.Series(range(len(layer))).astype(str)
         if ids.duplicated().any():
             raise InputError(
-                f"{name}: two units have the id {ids[ids.duplicated()].iloc[0]!r}; pass --column unit=NAME"
+                f"{name}: two units have the id {ids[ids.duplicated()].iloc[0]!r}; pass {options.naming('unit')}"
             )
         shapes = shapely.make_valid(shapely.transform(records.shapes(), records.to_wgs84, interleaved=False))
         title = records.table.titles[key] if key else "unit"

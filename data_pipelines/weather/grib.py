@@ -30,7 +30,7 @@ def grib_pieces(path: Path, source: str) -> Iterator[Piece | InputError]:
     _silence_eccodes()
     stream = cfgrib.FileStream(str(path), errors="raise")  # it also finds the fields that share a message
     grids: dict[str, LatLonGrid | None] = {}
-    headers, places = {}, defaultdict(list)
+    headers, places = dict[Any, dict[str, str]](), defaultdict(list)
     try:
         for place, message in stream.items():
             if (grid := message["md5GridSection"]) not in grids:

@@ -21,7 +21,7 @@ from data_pipelines.imagery.scene import Band, ReadOptions, Scene
 from data_pipelines.index_layers import read_layers
 from data_pipelines.index_store import FORMAT, IndexStore, is_index
 from data_pipelines.places.options import TableOptions
-from data_pipelines.places.summary import describe_places, is_places, plot_places
+from data_pipelines.places.summary import describe_places, is_places, open_places, plot_places
 from data_pipelines.weather.kinds import is_weather
 from geoformer.runtime.model_files import ModelFolder, find_model
 
@@ -67,7 +67,9 @@ def info(
     given: Any = source if isinstance(source, list | tuple) else [source]
     if given and all(map(is_places, given)):
         options = TableOptions.of(columns, crs=crs, encoding=encoding, date_order=date_order)
-        facts, tables = zip(*(describe_places(Path(each), options) for each in given), strict=True)
+        facts, tables = zip(
+            *(describe_places(open_places(Path(each), options), options) for each in given), strict=True
+        )
         if plot:
             plot_places(list(tables), plot, overwrite)
         return Info(facts)

@@ -13,14 +13,10 @@ import shapely
 
 from data_pipelines.errors import InputError
 from data_pipelines.geodesy import WGS84
-from data_pipelines.places.options import TableOptions
-from data_pipelines.places.records import TABLE_SUFFIXES, Records
-from data_pipelines.places.summary import describe_places
-from data_pipelines.vectors import read_features
-from geoformer.viewer.layers import Layer, without_folders
+from data_pipelines.vectors import check_vertices
+from geoformer.viewer.layers import Layer, shareable
 
-MOST_VERTICES = 5_000_000
-_MOST_COLUMNS = 24
+_MOST_VERTICES, _MOST_COLUMNS = 5_000_000, 24
 
 
 class Features(Layer):
@@ -31,8 +27,7 @@ class Features(Layer):
     def __init__(self, path: Path, table: gpd.GeoDataFrame) -> None:
         if table.crs is None:
             raise InputError(f"{path}: has no CRS, so it has no place on a map")
-        if shapely.get_num_coordinates(table.geometry.array).sum() > MOST_VERTICES:
-            raise InputError(f"{path}: has over {MOST_VERTICES:,} vertices; view a part of it")
+        check_vertices(table.geometry.array, path, _MOST_VERTICES)
         self.name, self.table = path.name, table.to_crs(WGS84)
         west, south, east, north = np.nan_to_num(self.table.total_bounds).tolist()
         self.bounds = west, south, east, north
@@ -66,32 +61,5 @@ class Features(Layer):
                     orient="values", double_precision=6
                 )
             )
-            for name, cells in without_folders(table).items()
+            for name, cells in shareable(table).items()
         }
-
-
-def read_table(path: Path, options: TableOptions) -> gpd.GeoDataFrame:
-    """A vector file as it is, or a table of places as its reader understands it."""
-    if path.suffix.lower() not in (*TABLE_SUFFIXES, ".gpx", ".pbf", ".osm"):
-        return read_features(path, "edges")
-    if path.suffix.lower() in TABLE_SUFFIXES:
-        records = Records.open(path, ("geometry", "lon", "polyline"), options)
-        if records.find("geometry"):
-            rows = records.table.rows.drop(columns=records.key("geometry")).rename(columns=records.table.titles)
-            shapes = shapely.transform(records.shapes(), records.to_wgs84, interleaved=False)
-            return gpd.GeoDataFrame(rows.apply(_numbers_if_all), geometry=shapes, crs=WGS84)
-    facts, rows = describe_places(path, options)
-    if "lon" not in rows:
-        raise InputError(f"{path}: has no positions")
-    if facts["holds"] != "tracks":
-        return gpd.GeoDataFrame(rows, geometry=gpd.points_from_xy(rows["lon"], rows["lat"]), crs=WGS84).dropna(
-            subset="lon"
-        )
-    tracks = rows.groupby("track").agg(start=("time", "first"), points=("lon", "size"), speed=("speed", "mean"))
-    lines = shapely.linestrings(rows[["lon", "lat"]].to_numpy(), indices=rows["track"].cat.codes)
-    return gpd.GeoDataFrame(tracks.reset_index(), geometry=lines, crs=WGS84)
-
-
-def _numbers_if_all(cells: pd.Series) -> pd.Series:
-    numbers = pd.to_numeric(cells, errors="coerce")
-    return numbers if numbers.notna().all() else cells

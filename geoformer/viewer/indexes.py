@@ -28,7 +28,7 @@ from geoformer.jobs.search.searching import as_hits, prepare
 from geoformer.jobs.search.terms import as_examples, sentence
 from geoformer.viewer.features import Features
 from geoformer.viewer.imagery import Imagery, Sheet
-from geoformer.viewer.layers import View, around, data_url, without_folders
+from geoformer.viewer.layers import View, around, data_url, shareable
 
 type Place = tuple[Annotated[float, Field(ge=-540, le=540)], Annotated[float, Field(ge=-90, le=90)]]
 
@@ -76,7 +76,7 @@ class Index(Imagery):
         area = Area.parse(shapely.Polygon(question.area)) if question.area else None
         with self._searching:
             run = prepare(self.store, wanted, as_examples(list(question.unlike)), area)
-            hits, heat = without_folders(as_hits(run.best(question.k))), run.strongest(_HEAT_TILES)
+            hits, heat = shareable(as_hits(run.best(question.k))), run.strongest(_HEAT_TILES)
         spots = np.column_stack([heat[name] for name in ("lon", "lat", "size", "score")]).round(6)
         return {
             "match": bool(hits["match"].any()),

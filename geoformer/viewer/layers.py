@@ -15,6 +15,7 @@ from PIL import Image
 from data_pipelines.errors import InputError
 from data_pipelines.geodesy import WGS84, transformer
 from data_pipelines.grid import Grid
+from data_pipelines.tables import without_folders
 
 type Bounds = tuple[float, float, float, float]
 type Pixels = NDArray[np.uint8]
@@ -101,8 +102,6 @@ def around(bounds: Sequence[Bounds]) -> Bounds:
     return min(west), min(south), max(east), max(north)
 
 
-def without_folders(table: pd.DataFrame) -> pd.DataFrame:
+def shareable(table: pd.DataFrame) -> pd.DataFrame:
     """A page that is passed on should not tell where its maker keeps scenes."""
-    if "scene" not in table:
-        return table
-    return table.assign(scene=table["scene"].astype(str).str.replace(r".*[/\\]", "", regex=True))
+    return table.assign(scene=without_folders(table["scene"])) if "scene" in table else table

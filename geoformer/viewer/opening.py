@@ -12,11 +12,12 @@ from data_pipelines.index_store import is_index
 from data_pipelines.places.options import TableOptions
 from data_pipelines.places.summary import is_places
 from data_pipelines.weather.kinds import is_weather
-from geoformer.viewer.features import Features, read_table
+from geoformer.viewer.features import Features
 from geoformer.viewer.imagery import Imagery, Sheet
 from geoformer.viewer.layers import Layer
 from geoformer.viewer.rasters import ResultMap, is_result
 from geoformer.viewer.roads import Roads, is_network
+from geoformer.viewer.tables import read_shapes
 
 
 def open_layers(sources: Sequence[str], scratch: Path, reading: ReadOptions, tables: TableOptions) -> list[Layer]:
@@ -29,7 +30,7 @@ def open_layers(sources: Sequence[str], scratch: Path, reading: ReadOptions, tab
 
             layers.append(Index(path))
         elif is_places(path):
-            table = read_table(path, tables)
+            table = read_shapes(path, tables)
             layers.append(Roads(path, table) if is_network(table) else Features(path, table))
         elif is_weather(source):
             weather.append(source)
@@ -56,9 +57,9 @@ def _weather(sources: Sequence[str], scratch: Path) -> list[Layer]:
     from data_pipelines.weather.fields import Weather  # slow to import
     from geoformer.viewer.weather import Fields
 
-    opened = {source: Weather(source, scratch) for source in sources}
-    forecasts = {source: each for source, each in opened.items() if any(each.pieces[0].leads)}
-    others = [source for source in opened if source not in forecasts]
-    if not forecasts:
-        return [Fields(each, None) for each in opened.values()]
-    return [Fields(each, Weather(others, scratch) if others else None) for each in forecasts.values()]
+    opened = [Weather(source, scratch) for source in dict.fromkeys(sources)]
+    if not (forecasts := [each for each in opened if any(each.pieces[0].leads)]):
+        return [Fields(each, None) for each in opened]
+    others = [piece for each in opened if each not in forecasts for piece in each.pieces]
+    truth = Weather(others, scratch) if others else None
+    return [Fields(each, truth) for each in forecasts]

@@ -16,7 +16,7 @@ import uvicorn
 from data_pipelines.atomic import StrPath, atomic_output, check_output
 from data_pipelines.errors import InputError
 from data_pipelines.imagery.scene import ReadOptions
-from data_pipelines.places.options import TableOptions, chinese_system
+from data_pipelines.places.options import TableOptions, unshifted_crs
 from geoformer.viewer.layers import Layer
 from geoformer.viewer.opening import open_layers
 from geoformer.viewer.pages import export_page
@@ -114,7 +114,7 @@ def view(
         raise InputError("--query is for --export; a served page takes any sentence")
     if not sources:
         raise InputError("there is nothing to view")
-    reading = ReadOptions.of(bands, sensor, None if chinese_system(crs) else crs, None)
+    reading = ReadOptions.of(bands, sensor, unshifted_crs(crs), None)
     tables = TableOptions.of(columns, crs=crs, encoding=encoding, date_order=date_order)
     scratch = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
     layers = open_layers(sources, Path(scratch.name), reading, tables)

@@ -36,3 +36,8 @@ def test_a_box_across_the_antimeridian():
 def test_bad_areas(source, cause):
     with pytest.raises(InputError, match=cause):
         Area.parse(source)
+
+
+def test_an_area_with_too_many_vertices_is_refused():
+    with pytest.raises(InputError, match="vertices are past the limit of 10,000,000"):
+        Area.parse(gpd.GeoSeries([shapely.Point(0, 0).buffer(1, quad_segs=2500)] * 1000, crs=4326))

@@ -40,6 +40,7 @@ def test_excel_and_json_lines_read_as_csv_does(tmp_path):
         (b'file,label,tons\na.png,x,"1,200"\n', "1,200 in line 2 could be a fraction or thousands"),
         (b"file,label,tons\na.png,x,n/a\n", "'n/a' in line 2"),
         (b"file,label,tons\na.png,x,1,5\n", "line 2 has more cells"),
+        pytest.param(b"file" + b",x" * 250_000, "limit of 250,000 columns", id="wide"),
         (b"a.png,x,1\n", "needs a header with a column named file"),
     ],
 )
@@ -47,3 +48,8 @@ def test_what_is_unclear_is_named(tmp_path, content, cause):
     (path := tmp_path / "labels.csv").write_bytes(content)
     with pytest.raises(InputError, match=cause):
         rows(path)
+
+
+def test_a_cell_that_is_spelt_like_a_column_does_not_make_its_row_the_header(tmp_path):
+    (path := tmp_path / "stops.csv").write_text(",name,category\n0,Central,station\n")
+    assert read_table(path, ["name", "category", "station"]).column("name").tolist() == ["Central"]

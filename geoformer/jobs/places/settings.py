@@ -1,21 +1,13 @@
 """What the tasks' configs share."""
 
-import re
-from collections.abc import Iterator
-from contextlib import contextmanager
-
-from data_pipelines.errors import InputError
+from data_pipelines.places.options import TableOptions
 
 
-@contextmanager
-def in_config_words() -> Iterator[None]:
-    """Readers name command-line options, which in a config are keys of `data`."""
-    try:
-        yield
-    except InputError as error:
-        text = re.sub(r"--column (\w+)=", r"data.columns.\1=", str(error)).replace("--date-order", "--date_order")
-        raise InputError(re.sub(r"--(date_order|encoding|crs|timezone)( (?=[a-zE]))?", _key, text)) from None
+class TableData(TableOptions):
+    """The options as keys of a config's `data`."""
 
+    def spelt(self, option: str, value: str | None = None) -> str:
+        return f"data.{option}={value}" if value else f"data.{option}"
 
-def _key(option: re.Match[str]) -> str:
-    return f"data.{option[1]}{'=' if option[2] else ''}"
+    def naming(self, role: str) -> str:
+        return self.spelt(f"columns.{role}", "NAME")

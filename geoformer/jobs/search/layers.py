@@ -20,7 +20,7 @@ from data_pipelines.index_store import IndexStore
 from data_pipelines.places.options import TableOptions
 from data_pipelines.places.photos import photo_pixels, read_photos
 from data_pipelines.places.pois import read_pois
-from data_pipelines.places.records import SWAP_ADVICE, Sources, each_source, name_of
+from data_pipelines.places.records import Sources, each_source, name_of
 from geoformer.jobs.search.scoring import Vectors
 from geoformer.runtime.progress import progress_bar
 
@@ -73,7 +73,7 @@ def check_not_swapped(points: Sequence[Points], mosaics: Sequence[Mosaic]) -> No
     for each in points:
         lon, lat = each.rows["lon"], each.rows["lat"]
         if each.kind == "pois" and not any_inside(lon, lat) and any_inside(lat, lon):
-            raise InputError(f"{each.source}: lies outside the scenes, as {SWAP_ADVICE}")
+            raise InputError(f"{each.source}: lies outside the scenes, as {TableOptions().swap_advice}")
 
 
 def add_pois(store: IndexStore, points: Points, size: float, area: Area | None, text_model: StrPath | None) -> None:

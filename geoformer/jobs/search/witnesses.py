@@ -1,4 +1,4 @@
-"""The POIs and photos that speak for a wish. docs/places.md explains the constants."""
+"""The POIs and photos that speak for a wish."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -13,15 +13,16 @@ from data_pipelines.atomic import StrPath
 from data_pipelines.errors import InputError
 from data_pipelines.index_layers import Layer
 from data_pipelines.index_store import IndexStore
+from data_pipelines.tables import without_folders
 from geoformer.jobs.search.scoring import backdrop_phrases
 from geoformer.runtime.words import WordModel, load_words
 
 # Cosines at which a match is as likely as not, and how quickly that changes.
 _CATEGORY, _NAME, _PHOTO = (0.45, 0.05), (0.55, 0.05), (0.0, 0.006)
-_BEHIND_THE_BEST = (0.15, 0.03)
+_BEHIND_THE_BEST = (0.15, 0.03)  # likewise, for how far a category's cosine is below the best one's
 _SAME_THING = 0.8  # a category this near is what is meant, and then Park Avenue Deli is no park
-_DOUBT = 0.15
-_LEAST_STRENGTH = 0.03
+_DOUBT = 0.15  # what is left of a match that something better speaks against
+_LEAST_STRENGTH = 0.03  # weaker witnesses are dropped
 _PHOTO_TEMPLATES = ("a photo of {}.",)
 _STREET = ("a street", "a town", "a building", "the countryside", "a room")  # a wish must fit a photo better
 _NAMES_AT_ONCE = 16_384
@@ -34,7 +35,7 @@ class Witnesses:
         self, store: IndexStore, layers: Sequence[Layer], model: str | None, text_model: StrPath | None
     ) -> None:
         self.store, self.layers, self.model, self.text_model = store, layers, model, text_model
-        self.of = cache(self._of)
+        self.of, self.visibility, self._as_photo = cache(self._of), cache(self._visibility), cache(self._embed)
 
     def _of(self, words: str) -> pd.DataFrame:
         """`lon, lat, strength` from 0 to 1, a `label` to show, and the `layer`'s number."""
@@ -45,7 +46,7 @@ class Witnesses:
             if layer.kind == "pois":
                 labels = rows["name"].mask(rows["name"] == "", rows["category"].astype(str))
             else:
-                labels = "photo " + rows["file"].astype(str).str.replace(r".*[/\\]", "", regex=True)
+                labels = "photo " + without_folders(rows["file"])
             found.append(rows[["lon", "lat"]].assign(strength=strengths[is_kept], label=labels, layer=number))
         return pd.concat(found, ignore_index=True)
 
@@ -58,7 +59,7 @@ class Witnesses:
             if layer.kind == "pois"
         )
 
-    def visibility(self, words: str) -> float:
+    def _visibility(self, words: str) -> float:
         """From 0 to 1, how much the words are like things that are seen from above."""
         layer = next((layer for layer in self.layers if layer.kind == "pois"), None)
         if layer is None:
@@ -93,12 +94,15 @@ class Witnesses:
         return np.maximum(np.where(cosines < _SAME_THING, doubt * by_kind, by_kind)[own], doubt * by_name)
 
     def _photos(self, layer: Layer, words: str) -> NDArray[np.float32]:
+        phrases = np.concatenate([self._as_photo(words), self._as_photo(*_STREET)])
+        cosines = layer.embeddings.astype(np.float32) @ phrases.T
+        return _above(cosines[:, 0] - cosines[:, 1:].max(axis=1), *_PHOTO)
+
+    def _embed(self, *phrases: str) -> NDArray[np.float32]:
         from geoformer.jobs.search import encoder
 
         files = encoder.model_of(self.store.path, self.store.header, self.model)
-        phrases = encoder.embed_phrases(files, [words, *_STREET], _PHOTO_TEMPLATES)
-        cosines = layer.embeddings.astype(np.float32) @ phrases.T
-        return _above(cosines[:, 0] - cosines[:, 1:].max(axis=1), *_PHOTO)
+        return encoder.embed_phrases(files, phrases, _PHOTO_TEMPLATES)
 
 
 def _cosines(model: WordModel, texts: pd.Series, words: str) -> NDArray[np.float32]:

@@ -125,3 +125,13 @@ def test_osm_gives_nodes_and_areas_that_have_a_purpose(tmp_path):
         + '<tag k="leisure" v="park"/></way></osm>'
     )
     assert read_pois(path).to_numpy().tolist() == [["A", "books shop", 3, 3], ["", "park", 1.5, 1.5]]
+
+
+@pytest.mark.parametrize("name", ["a.csv.gz", "a.jsonl", "a.parquet"])
+def test_too_many_rows_are_refused(tmp_path, monkeypatch, name):
+    monkeypatch.setattr("data_pipelines.tables._MOST_ROWS", 2)
+    POIS.to_csv(tmp_path / "a.csv.gz")
+    POIS.to_json(tmp_path / "a.jsonl", orient="records", lines=True)
+    POIS.to_parquet(tmp_path / "a.parquet")
+    with pytest.raises(InputError, match=f"{name}: is past the limit of 2 rows"):
+        read_pois(tmp_path / name)

@@ -11,7 +11,6 @@ from geoformer.jobs.places.flows.examples import windows
 from geoformer.jobs.places.flows.model import Flow, FlowConfig, carried_forward
 from geoformer.jobs.places.flows.series import Series
 from geoformer.jobs.places.flows.settings import FlowData, readings_for
-from geoformer.jobs.places.settings import in_config_words
 from geoformer.runtime.hardware import choose_device
 from geoformer.runtime.loading import load_network
 from geoformer.runtime.model_files import ModelFolder
@@ -27,8 +26,7 @@ def evaluate(folder: ModelFolder, data: FlowData, split: str, figure: Any) -> Sc
     config = network.config
     if (bool(config.shapes), config.timezone) != (bool(data.tracks), data.timezone):
         raise InputError(f"{folder.path}: was trained with another kind of data or timezone than the config's")
-    with in_config_words():
-        readings = readings_for(config, data.tracks or data.readings, data)
+    readings = readings_for(config, data.tracks or data.readings, data)
     readings = readings.iloc[data.span(split, len(readings), config)]
     leads = sorted({max(config.future // parts, 1) for parts in (4, 2, 1)})
     # Shorter leads fit more windows, so the series is run on with missing readings.

@@ -18,7 +18,6 @@ from data_pipelines.tables import read_matrix
 from geoformer.jobs.places.flows.model import Flow, FlowConfig
 from geoformer.jobs.places.flows.series import Series, usual_days
 from geoformer.jobs.places.flows.settings import FlowData
-from geoformer.jobs.places.settings import in_config_words
 from geoformer.jobs.places.tailoring import carry_over
 from geoformer.runtime.tasks import Batch, Settings
 
@@ -32,8 +31,7 @@ class FlowExamples:
 
     def __init__(self, settings: Settings[FlowConfig, FlowData], folder: Path, progress: bool) -> None:
         data, config = settings.data, settings.model
-        with in_config_words():
-            readings, self.locations, shapes = _from_tracks(data) if data.tracks else _from_sensors(data)
+        readings, self.locations, shapes = _from_tracks(data) if data.tracks else _from_sensors(data)
         if readings.shape[1] > MOST_SENSORS:
             raise InputError(f"there are over {MOST_SENSORS:,} sensors or units")
         self.links = _links(data.adjacency, readings.shape[1]) if data.adjacency else np.zeros((0, 0))
@@ -107,7 +105,7 @@ def _from_tracks(data: FlowData) -> tuple[pd.DataFrame, np.ndarray, tuple[str, .
     points, cells = read_tracks(data.tracks, data), Cells.parse(data.units)
     units = cells.over(points["lon"].to_numpy(), points["lat"].to_numpy()) if cells else Units.read(data.units, data)
     shapes = tuple(shapely.to_wkt(units.layer.geometry.to_numpy(), rounding_precision=-1))
-    return count_tracks(points, units, 60 * (data.minutes or _TRACK_MINUTES)), units.middles, shapes
+    return count_tracks(points, units, 60 * (data.minutes or _TRACK_MINUTES), data), units.middles, shapes
 
 
 def _links(path: str, count: int) -> np.ndarray:

@@ -16,12 +16,12 @@ from data_pipelines.places.sensors import count_tracks, read_sensors
 from data_pipelines.places.tracks import read_tracks
 from data_pipelines.places.units import Units
 from geoformer.jobs.places.flows.model import FlowConfig
-from geoformer.jobs.places.settings import in_config_words
+from geoformer.jobs.places.settings import TableData
 from geoformer.runtime.configs import OnePath, Paths
 
 
 @dataclass(frozen=True, kw_only=True)
-class FlowData(TableOptions):
+class FlowData(TableData):
     """docs/places.md describes the settings."""
 
     readings: Paths = field(default_factory=list)
@@ -34,8 +34,7 @@ class FlowData(TableOptions):
     test_share: Annotated[float, Field(ge=0, lt=1)] = 0.2
 
     def __post_init__(self) -> None:
-        with in_config_words():
-            super().__post_init__()
+        super().__post_init__()
         if bool(self.readings) == bool(self.tracks):
             raise ValueError("give either readings or tracks")
 
@@ -56,7 +55,7 @@ def readings_for(config: FlowConfig, sources: Sources, options: TableOptions) ->
     """At a trained model's step, with a column for each of its sensors. Those that the files lack are missing."""
     if config.shapes:
         units = Units(gpd.GeoDataFrame(geometry=shapely.from_wkt(config.shapes), index=config.sensors, crs=WGS84))
-        return count_tracks(read_tracks(sources, options), units, config.step_seconds)
+        return count_tracks(read_tracks(sources, options), units, config.step_seconds, options)
     readings = read_sensors(sources, options, config.step_seconds)
     if len(others := readings.columns.difference(config.sensors)) == readings.shape[1]:
         raise InputError(f"{name_of(sources)}: has none of the model's sensors, such as {config.sensors[0]}")

@@ -11,11 +11,10 @@ from data_pipelines.errors import InputError
 from data_pipelines.geodesy import lattice_cells, short_steps
 from data_pipelines.places.checkins import read_checkins
 from data_pipelines.places.motion import find_stays
-from data_pipelines.places.options import TableOptions
 from data_pipelines.places.times import clock_seconds, true_seconds
 from data_pipelines.places.tracks import read_tracks
 from geoformer.jobs.places.next_place.runs import Histories, Numbers
-from geoformer.jobs.places.settings import in_config_words
+from geoformer.jobs.places.settings import TableData
 from geoformer.runtime.configs import OnePath, Paths
 from geoformer.tokenizers.tracks import POINT
 
@@ -23,7 +22,7 @@ _TRIP_GAP = 86_400
 
 
 @dataclass(frozen=True, kw_only=True)
-class NextPlaceData(TableOptions):
+class NextPlaceData(TableData):
     """docs/places.md describes the settings."""
 
     checkins: Paths = field(default_factory=list)
@@ -33,17 +32,15 @@ class NextPlaceData(TableOptions):
     stays: bool = False
 
     def __post_init__(self) -> None:
-        with in_config_words():
-            super().__post_init__()
+        super().__post_init__()
         if bool(self.checkins) == bool(self.tracks):
             raise ValueError("give either checkins or tracks")
 
     def visits(self) -> pd.DataFrame:
         """With a `split`. Check-ins are left out of `val` and `test` if their user or venue is not in `train`."""
-        with in_config_words():
-            if self.tracks:
-                return _with_splits(track_visits(read_tracks(self.tracks, self), self.cell, self.stays))
-            visits = _with_splits(checkin_visits(read_checkins(self.checkins, self.venues, self)))
+        if self.tracks:
+            return _with_splits(track_visits(read_tracks(self.tracks, self), self.cell, self.stays))
+        visits = _with_splits(checkin_visits(read_checkins(self.checkins, self.venues, self)))
         train = visits[visits["split"] == "train"]
         return visits[visits["user"].isin(train["user"]) & visits["place"].isin(train["place"])].reset_index(drop=True)
 

@@ -2,11 +2,13 @@ import json
 from dataclasses import astuple
 
 import geopandas as gpd
+import numpy as np
 import pandas as pd
 import pytest
 import shapely
 
 import geoformer
+from data_pipelines.networks.lines import check_length
 from geoformer import InputError
 from tests.rasters import PLACE, UTM, write
 from tests.roads import TOWN, draw
@@ -67,3 +69,12 @@ def test_agreement_with_the_reference_programs(data):
         # That network is so small that a single sample is 0.02 of its recall.
         slack = 0.04 if known.pair == "vegas_img99_osm" else 0.02
         assert scores.topo_recall == pytest.approx(known.topo_recall, abs=slack)
+
+
+@pytest.mark.parametrize(
+    ("metres", "copies", "cause"), [(1, 2001, "vertices are past the limit"), (0.01, 1, "are its coordinates degrees")]
+)
+def test_lines_that_are_too_much_to_join_are_refused(metres, copies, cause):
+    layer = gpd.GeoSeries([shapely.LineString(np.linspace((0, 0), (metres, 0), 10_000))] * copies)
+    with pytest.raises(InputError, match=cause):
+        check_length(layer.to_numpy(), "a.gpkg")
