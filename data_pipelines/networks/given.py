@@ -90,16 +90,15 @@ def _placed(features: gpd.GeoDataFrame, name: object, options: ReadOptions, crs:
 
 def _each_road_once(features: gpd.GeoDataFrame, lines: NDArray[np.object_], directions: Indices) -> Indices:
     """The rows without those that only repeat a two-way road backwards, as OSMnx's tables do."""
-    keys = pd.DataFrame(
-        {"line": shapely.to_wkb(shapely.normalize(shapely.set_precision(lines, 1e-3, mode="pointwise")))}
-    )
+    rounded = shapely.set_precision(lines, 1e-3, mode="pointwise")
+    keys = pd.DataFrame({"line": shapely.to_wkb(shapely.normalize(rounded)), "course": shapely.to_wkb(rounded)})
     order = (
         np.argsort(features["reversed"].astype(str).to_numpy() == "True", kind="stable")
         if "reversed" in features
         else np.arange(len(lines))
     )
-    keys = keys.assign(start=shapely.to_wkb(shapely.get_point(lines, 1))).iloc[order][directions[order] == 0]
-    is_way_back = keys["start"] != keys.groupby("line")["start"].transform("first")
+    keys = keys.iloc[order][directions[order] == 0]
+    is_way_back = keys["course"] != keys.groupby("line")["course"].transform("first")
     return np.setdiff1d(np.arange(len(lines)), keys.index[is_way_back])
 
 
