@@ -1,8 +1,10 @@
 """The error that users are meant to read."""
 
+import copyreg
 import logging
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
 
 def some_of(things: Iterable[object], most: int = 5, between: str = ", ") -> str:
@@ -16,6 +18,10 @@ class InputError(ValueError):
 
     def __init__(self, message: str) -> None:
         super().__init__(" ".join(message.split()))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """So that it comes back whole from another process, whatever arguments a subclass takes."""
+        return copyreg.__newobj__, (type(self), *self.args), vars(self)  # type: ignore[attr-defined]
 
     @staticmethod
     def log(failures: Sequence[object]) -> None:
@@ -45,7 +51,7 @@ class InputError(ValueError):
 
 
 def attempt[**Arguments, Result](
-    problems: list[object], work: Callable[Arguments, Result], *arguments: Arguments.args, **options: Arguments.kwargs
+    problems: list[Any], work: Callable[Arguments, Result], *arguments: Arguments.args, **options: Arguments.kwargs
 ) -> Result | None:
     """The result of `work`; or None, and the reason among `problems`."""
     try:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import logging
 import os
 import uuid
 import warnings
@@ -13,12 +14,11 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, Literal
 
-import filelock
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from data_pipelines.atomic import StrPath, staged
+from data_pipelines.atomic import StrPath, explaining_full_disk, locked, staged
 from data_pipelines.dates import Period
 from data_pipelines.errors import InputError
 from data_pipelines.memory import release_freed_memory
@@ -28,7 +28,10 @@ os.environ.setdefault("LANCEDB_LOG", "error")
 FORMAT = 1
 EXTRA_DIMENSIONS = 8  # after the embedding in `vector`; RaBitQ wants a multiple of eight
 
-_HEADER, _BACKDROP = "index.json", "backdrop.npy"
+LOCK = "writer.lock"
+
+_log = logging.getLogger(__name__)
+_HEADER, _BACKDROP, _UNFINISHED = "index.json", "backdrop.npy", "unfinished"
 _LEAST_ROWS_FOR_ANN = 30_000
 _ROWS_PER_PARTITION, _PROBES = 4096, 56  # that many give a recall above 0.95 at a million tiles
 _MOST_FRAGMENTS = 64
@@ -141,11 +144,6 @@ class IndexStore:
     def __len__(self) -> int:
         return self._tiles.count_rows()
 
-    @property
-    def is_approximate(self) -> bool:
-        """Whether `nearest` has an approximate index to use."""
-        return bool(self._tiles.list_indices())
-
     def count(self, where: str) -> int:
         """How many tiles pass a filter."""
         with self._reading():
@@ -157,10 +155,16 @@ class IndexStore:
             rows = _select(self._scenes, ["record"], None if ids is None else among("id", ids)).to_arrow()
         return {(fields := json.loads(text))["name"]: SceneRecord(**fields) for text in rows["record"].to_pylist()}
 
-    def unfinished_scenes(self) -> int:
-        """How many scenes a run began and did not end."""
+    @property
+    def is_unfinished(self) -> bool:
+        """Whether the last run has not ended, or some scene is only partly there."""
         with self._reading():
-            return self._scenes.count_rows("state = 'unfinished'")
+            return (self.path / _UNFINISHED).exists() or self._scenes.count_rows("state = 'unfinished'") > 0
+
+    def warn_if_unfinished(self) -> IndexStore:
+        if self.is_unfinished:
+            _log.warning("%s: is only partly indexed; run `geoformer index` again to finish", self.path)
+        return self
 
     def tiles(self, columns: Sequence[str], where: str | None = None) -> pa.Table:
         """The tiles that pass a filter."""
@@ -204,13 +208,18 @@ class IndexStore:
 
     @contextmanager
     def writing(self) -> Iterator[None]:
-        """Hold the lock that keeps a second run from adding the same tiles."""
-        try:
-            lock = filelock.FileLock(self.path / "writer.lock").acquire(timeout=0)
-        except filelock.Timeout:
-            raise InputError(f"{self.path}: another run is writing to it; wait for that one to end") from None
-        with lock:
-            yield
+        """Keep a second run from adding the same tiles. A run that stops after changing them leaves its mark."""
+        with locked(self.path / LOCK, self.path), explaining_full_disk(self.path):
+            mark, versions = self.path / _UNFINISHED, (self._tiles.version, self._scenes.version)
+            was_marked = mark.exists()
+            mark.touch()
+            try:
+                yield
+            except BaseException:
+                if not was_marked and versions == (self._tiles.version, self._scenes.version):
+                    mark.unlink(missing_ok=True)
+                raise
+            mark.unlink()
 
     def add_tiles(self, columns: dict[str, Any]) -> None:
         """Append rows in one commit. Vector columns are [rows, dimensions]."""

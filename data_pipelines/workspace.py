@@ -1,16 +1,13 @@
 """Where a long job keeps what it has done, so that the same command goes on after a kill."""
 
 import hashlib
-import shutil
 import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
-from data_pipelines.atomic import StrPath
+from data_pipelines.atomic import StrPath, explaining_full_disk, locked, remove_folder
 from data_pipelines.errors import InputError
 
 _WORTH_KEEPING = 60  # seconds of work; bad input that shows sooner leaves nothing behind
@@ -28,18 +25,13 @@ def workspace(output: StrPath | None, job: str, discard_other: bool = True) -> I
         return
     root = Path(f"{Path(output).absolute()}.geoformer-partial")
     folder = root / hashlib.sha256(job.encode(errors="replace")).hexdigest()[:16]
-    root.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = FileLock(root / "lock").acquire(timeout=0)
-    except Timeout:
-        raise InputError(f"{output}: another run is writing it") from None
     is_finished, is_new, started = False, not folder.exists(), time.monotonic()
     try:
-        with lock:
-            for other in (path for path in root.iterdir() if path.is_dir() and path != folder):
+        with explaining_full_disk(output), locked(root / "lock", output):
+            for other in [path for path in root.glob("[!.]*/") if path != folder]:
                 if not discard_other and any(other.glob("*.ckpt")):
                     raise InputError(f"{root}: holds an unfinished run with other settings; --overwrite discards it")
-                shutil.rmtree(other)
+                remove_folder(other)
             folder.mkdir(exist_ok=True)
             try:
                 yield folder
@@ -49,4 +41,4 @@ def workspace(output: StrPath | None, job: str, discard_other: bool = True) -> I
                 raise
     finally:
         if is_finished:
-            shutil.rmtree(root)
+            remove_folder(root)

@@ -5,6 +5,7 @@ They are imported on first use, so that no job waits for another's libraries and
 
 from __future__ import annotations  # so that signatures can be shown before their types are imported
 
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -91,10 +92,9 @@ def score(kind: str, truth: Any, candidate: Any, **options: Any) -> Any:
     """
     if kind not in _SCORERS:
         raise InputError(f"cannot score {kind!r}; choose {' or '.join(_SCORERS)}")
-    scorer = getattr(import_module(_SCORERS[kind]), f"score_{kind}")
-    if others := options.keys() - scorer.__kwdefaults__:
-        raise InputError(f"score {kind} has no option {min(others)}")
-    return scorer(truth, candidate, **options)
+    return _with_options(getattr(import_module(_SCORERS[kind]), f"score_{kind}"), options, f"score {kind}")(
+        truth, candidate
+    )
 
 
 def predict(model: StrPath, inputs: Any, output: StrPath, **options: Any) -> Prediction:
@@ -103,9 +103,7 @@ def predict(model: StrPath, inputs: Any, output: StrPath, **options: Any) -> Pre
 
     task = ModelFolder.open(model).card.task
     run = import_module(_PREDICTORS.get(task, "geoformer.jobs.vision.predicting")).predict
-    if others := options.keys() - run.__kwdefaults__:
-        raise InputError(f"{model}: is a {task} model, for which predict has no option {min(others)}")
-    return run(model, inputs, output, **options)
+    return _with_options(run, options, f"{model}: is a {task} model, for which predict")(model, inputs, output)
 
 
 def train(
@@ -115,6 +113,7 @@ def train(
     overrides: Overrides = (),
     start: StrPath | None = None,
     device: str | None = None,
+    devices: int = 1,
     plot: StrPath | None = None,
     overwrite: bool = False,
     progress: bool = True,
@@ -126,12 +125,17 @@ def train(
         output: the model's folder.
         overrides: as in `["training.epochs=3"]` or `{"training.epochs": 3}`.
         start: a model folder or bundled name whose architecture and weights to start from.
+        devices: how many GPUs, or processes on a CPU, share the batches; see docs/scale.md.
         plot: another place for the loss curves, which the folder always holds.
     """
     task, raw = _task_of(config, overrides)
+    from geoformer.runtime.team import join_team
     from geoformer.runtime.training import train_task
 
-    return train_task(task, raw, Path(output), start, device, plot, overwrite, progress)
+    team = join_team(
+        device, devices, partial(train, raw.fields, output, start=start, device=device, overwrite=overwrite)
+    )
+    return train_task(task, raw, Path(output), start, team, plot, overwrite, progress)
 
 
 def evaluate(
@@ -148,6 +152,12 @@ def evaluate(
     from geoformer.runtime.training import evaluate_task
 
     return evaluate_task(task, raw, model, split, plot, overwrite)
+
+
+def _with_options(verb: Any, options: dict[str, Any], name: str) -> Any:
+    if others := options.keys() - verb.__kwdefaults__:
+        raise InputError(f"{name} has no option {min(others)}")
+    return partial(verb, **options)
 
 
 def _task_of(config: Config, overrides: Overrides) -> tuple[Task[Any, Any], RawConfig]:

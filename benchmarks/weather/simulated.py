@@ -27,6 +27,7 @@ from geoformer.runtime.configs import RawConfig
 from geoformer.runtime.fitting import Fit
 from geoformer.runtime.loading import channels_last
 from geoformer.runtime.tasks import Schedule
+from geoformer.runtime.team import Team
 
 CPU = torch.device("cpu")
 _FIELDS = ("msl", "z 500 hPa", "t 850 hPa", "u 250 hPa")
@@ -55,7 +56,7 @@ def train_for(seconds: float, network: WeatherModel, examples: WeatherExamples, 
     def run(model: WeatherModel, steps: int) -> float:
         with tempfile.TemporaryDirectory() as folder:
             started, plan = time.perf_counter(), replace(schedule, epochs=1, steps=steps)
-            Fit(channels_last(model).train(), examples, plan, Path(folder, "last.ckpt"), progress=False).run(CPU)
+            Fit(channels_last(model).train(), examples, plan, Path(folder, "last.ckpt"), Team(CPU), False).run()
             return time.perf_counter() - started
 
     _, short, long = (run(deepcopy(network), steps) for steps in (1, 5, 45))

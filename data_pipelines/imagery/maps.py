@@ -43,7 +43,7 @@ class Maps:
 
     def write(self, box: Box, codes: Codes) -> None:
         # Not through a mapping, where a full disk would kill the process with no message.
-        with self.path.open("r+b", buffering=0) as file:
+        with self.path.open("r+b") as file:
             for layer, rows in enumerate(codes):
                 for row, values in enumerate(rows, start=layer * self.grid.height + box[1]):
                     file.seek(row * self.grid.width + box[0])

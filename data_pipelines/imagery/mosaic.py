@@ -33,6 +33,10 @@ class Mosaic:
         """The same scenes, read in pixels `factor` times as wide."""
         return Mosaic(self.scenes, self.grid.coarsened(factor))
 
+    def near(self, box: Box) -> Mosaic:
+        """Enough of it to read `box`, and so little enough to send with each job."""
+        return Mosaic(tuple(self.scenes[at] for at in self.scenes_under([box])[0] or [0]), self.grid)
+
     @cached_property
     def boxes(self) -> NDArray[np.int64]:
         """Each scene's pixels on the grid, [scenes, 4]."""

@@ -2,29 +2,26 @@
 
 import random
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from itertools import groupby, islice
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 from rasterio.enums import Resampling
-from rasterio.io import DatasetReader
 from rasterio.windows import Window
 
 from data_pipelines.errors import InputError
 from data_pipelines.grid import Box, overlap, slices
 from data_pipelines.imagery.colour import AS_THEY_ARE
-from data_pipelines.imagery.gdal import open_dataset, reading
 from data_pipelines.imagery.margins import find_margins
 from data_pipelines.imagery.mosaic import Mosaic
 from data_pipelines.imagery.scene import Band, Colour, Scene
 from data_pipelines.imagery.stretch import Stretch
+from data_pipelines.imagery.strips import dataset_at, keeping_strips
 
 Mask = NDArray[np.bool_]
 
 _SAMPLE_SIDE, _SAMPLE_WINDOWS = 384, 64
-_MOST_OPEN_FILES = 16
 
 
 def colour_of(scene: Scene) -> Colour:
@@ -38,18 +35,17 @@ def colour_of(scene: Scene) -> Colour:
 
 
 class MosaicReader:
-    """Reads one mosaic from one thread at a time. Use it in a `with` block."""
+    """Reads one mosaic. A `with` block is `keeping_strips`."""
 
     def __init__(self, mosaic: Mosaic) -> None:
-        self.mosaic = mosaic
-        self._striped: dict[str, DatasetReader] = {}
+        self.mosaic, self._keeping = mosaic, keeping_strips()
 
     def __enter__(self) -> Self:
+        self._keeping.__enter__()
         return self
 
     def __exit__(self, *_: object) -> None:
-        while self._striped:
-            self._striped.popitem()[1].close()
+        self._keeping.__exit__(None, None, None)
 
     def picture(self, box: Box, stretch: Stretch | None) -> tuple[NDArray[np.uint8], Mask]:
         """Red, green and blue [3, H, W] in `box`, and which pixels [H, W] show the ground."""
@@ -99,7 +95,9 @@ class MosaicReader:
         """The stored values of the colour bands, and where the files declare them valid."""
         bands = colour_of(scene).bands
         resampling = Resampling.nearest if bands[0].palette else Resampling.average
-        layers = [self._read(list(same), box, resampling) for _, same in groupby(bands, key=lambda band: band.path)]
+        layers = [
+            self._read(scene, list(same), box, resampling) for _, same in groupby(bands, key=lambda band: band.path)
+        ]
         stored = layers[0] if len(layers) == 1 else np.concatenate(layers)
         valid = np.isfinite(stored).all(axis=0) if stored.dtype.kind == "f" else np.ones(stored.shape[1:], bool)
         if missing := [
@@ -108,15 +106,17 @@ class MosaicReader:
             # In a picture, one channel at 0 or 255 is only a deep colour.
             valid &= ~(np.all if scene.is_picture else np.any)(missing, axis=0)
         if bands[0].has_mask:
-            valid &= self._read(bands[:1], box, Resampling.nearest, mask=True)[0] > 0
+            valid &= self._read(scene, bands[:1], box, Resampling.nearest, mask=True)[0] > 0
         if scene.mask:
-            valid &= scene.mask.valid(self._read([scene.mask.band], box, Resampling.nearest)[0])
+            valid &= scene.mask.valid(self._read(scene, [scene.mask.band], box, Resampling.nearest)[0])
         if bands[0].palette:
             painted = np.array(bands[0].palette, np.uint8).T.take(stored[0], axis=1, mode="clip")
             return painted[:3], valid & (painted[3] > 0)
         return stored, valid
 
-    def _read(self, bands: Sequence[Band], box: Box, resampling: Resampling, mask: bool = False) -> NDArray:
+    def _read(
+        self, scene: Scene, bands: Sequence[Band], box: Box, resampling: Resampling, mask: bool = False
+    ) -> NDArray:
         """Bands of one file on the mosaic's pixels, whatever their own pixel size and row order."""
         grid, path = bands[0].grid, bands[0].path
         to_file = ~grid.transform @ self.mosaic.grid.transform
@@ -128,25 +128,10 @@ class MosaicReader:
         left, top = min(max(columns[0], 0), grid.width - 1), min(max(rows[0], 0), grid.height - 1)
         window = Window(left, top, min(columns[1], grid.width) - left or 1, min(rows[1], grid.height) - top or 1)
         shape = len(bands), box[3] - box[1], box[2] - box[0]
-        with self._open(path) as dataset:
+        with dataset_at(path, scene.version) as dataset:
             read = dataset.read_masks if mask else dataset.read
             values = read([band.index for band in bands], window=window, out_shape=shape, resampling=resampling)
         return values[:, :: -1 if to_file.e < 0 else 1, :: -1 if to_file.a < 0 else 1]
-
-    @contextmanager
-    def _open(self, path: str) -> Iterator[DatasetReader]:
-        """Striped files stay open, so that the next window along finds their decoded rows in GDAL's cache."""
-        with reading(path):
-            dataset = self._striped.pop(path, None) or open_dataset(path)
-            try:
-                yield dataset
-            finally:
-                if dataset.block_shapes[0][1] >= dataset.width:
-                    self._striped[path] = dataset
-                else:
-                    dataset.close()
-                if len(self._striped) > _MOST_OPEN_FILES:
-                    self._striped.pop(next(iter(self._striped))).close()
 
 
 def _margins(parts: list[tuple[Scene, tuple[slice, slice], NDArray, Mask]], shape: tuple[int, int]) -> list[Mask]:

@@ -57,6 +57,15 @@ class Series:
         """Read in the pixels of another grid with the same CRS and rotation."""
         return Series(tuple(Mosaic(mosaic.scenes, grid) for mosaic in self.mosaics))
 
+    def near(self, box: Box) -> Series:
+        """See `Mosaic.near`."""
+        return Series(tuple(mosaic.near(box) for mosaic in self.mosaics))
+
+    def without(self, path: str) -> Series | None:
+        """On the same grid, less the scenes that have that file. None if a date is left with no scene."""
+        left = [tuple(scene for scene in mosaic.scenes if path not in scene.files) for mosaic in self.mosaics]
+        return Series(tuple(Mosaic(scenes, self.grid) for scenes in left)) if all(left) else None
+
     def read(self, box: Box, with_margins: bool = False) -> tuple[NDArray, Mask]:
         """Values [dates, bands, H, W] as `read_stack` gives them, and where all dates have data."""
         layers = []

@@ -2,7 +2,6 @@
 
 import gc
 import logging
-import os
 import sys
 import warnings
 import webbrowser
@@ -13,13 +12,14 @@ from typing import Any, NoReturn
 
 from data_pipelines.errors import InputError
 from geoformer import api
+from geoformer.cli import stopping
 from geoformer.cli.parser import parse_arguments
 from geoformer.cli.printing import as_json, as_text
 from geoformer.jobs.search.head_start import embedding_ahead
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Run one command. The exit status is 1 if any input was bad, 2 for bad arguments and 130 after Ctrl-C."""
+    """Run one command. The exit status is 1 if any input was bad, and 2 for bad arguments."""
     arguments = parse_arguments(argv)
     verb, show = arguments.pop("verb"), as_json if arguments.pop("json", False) else as_text
     try:
@@ -33,11 +33,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:
         return 0
     except (InputError, OSError) as error:
+        if stopping.was_pressed():
+            raise
         print(f"geoformer: {' '.join(str(error).split())}", file=sys.stderr)
         return 1
-    except KeyboardInterrupt:
-        print("geoformer: stopped", file=sys.stderr)
-        return 130
     return 1 if (result.attrs["failures"] if verb == "locate" else getattr(result, "failures", None)) else 0
 
 
@@ -50,13 +49,19 @@ def _head_start(verb: str, arguments: dict[str, Any]) -> AbstractContextManager[
 
 
 def run() -> NoReturn:
-    """`main` as a whole process, without the time Python would spend sweeping and unloading torch's objects."""
+    """`main` as a whole process."""
     logging.basicConfig(format="geoformer: %(message)s")
     for library in ("rasterio", "huggingface_hub"):  # their failures reach the user as our own one-line errors
         logging.getLogger(library).setLevel(logging.CRITICAL)
     # Where rasters are opened this is silenced too, but threads undo one another's filters.
     warnings.filterwarnings("ignore", "Dataset has no geotransform")
     gc.set_threshold(200_000, 100, 100)
-    status = main()
-    sys.stderr.flush()
-    os._exit(status)
+    try:
+        stopping.watch_for_ctrl_c()
+        status = main()
+        sys.stderr.flush()
+    except BaseException:
+        if not stopping.was_pressed():
+            raise
+        status = stopping.STATUS
+    stopping.leave(status)

@@ -139,6 +139,7 @@ def build_parser() -> argparse.ArgumentParser:
     train.add_argument("-o", "--output", required=True, metavar="MODEL", help="the model's folder")
     train.add_argument("--from", dest="start", metavar="MODEL", help="a folder or bundled name to start from")
     train.add_argument("--device", help=_DEVICE)
+    train.add_argument("--devices", type=int, metavar="N", help="GPUs, or processes on a CPU (default: 1)")
 
     evaluate = verb("evaluate", "score a model and its baselines on a config's data", plot="the errors")
     evaluate.add_argument("model", metavar="MODEL", help="a folder or a bundled name")
@@ -268,6 +269,7 @@ def metres(text: str) -> list[float]:
 def _add_hardware_options(command: argparse.ArgumentParser) -> None:
     command.add_argument("--device", help=_DEVICE)
     command.add_argument("--precision", choices=["int8", "bf16", "fp16", "fp32"], help="default: the fastest here")
+    command.add_argument("--scheduler", metavar="ADDRESS", help="of a Dask cluster to run the model on")
 
 
 def _add_reading_options(command: argparse.ArgumentParser, is_placed: bool = True, has_more: bool = True) -> None:

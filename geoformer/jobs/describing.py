@@ -63,7 +63,9 @@ def info(
     if isinstance(only, str | PathLike) and (is_index(only) or find_model(only)):
         if plot:
             raise InputError(f"{only}: --plot draws imagery or weather, and this is an index or a model")
-        return Info((_describe_index(IndexStore.open(only)) if is_index(only) else _describe_model(only),))
+        return Info(
+            (_describe_index(IndexStore.open(only).warn_if_unfinished()) if is_index(only) else _describe_model(only),)
+        )
     given: Any = source if isinstance(source, list | tuple) else [source]
     if given and all(map(is_places, given)):
         options = TableOptions.of(columns, crs=crs, encoding=encoding, date_order=date_order)

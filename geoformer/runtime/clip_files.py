@@ -5,6 +5,7 @@ import json
 import logging
 import re
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -40,6 +41,17 @@ class ClipFiles:
     preprocess: dict[str, Any] = field(compare=False)
     tunings: tuple[Path, ...] = ()
     context: tuple[Any, ...] = ()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another machine has its own cache of downloads."""
+        return _found_again, (self.name, self.fingerprint)
+
+
+@lru_cache(maxsize=2)
+def _found_again(name: str, fingerprint: str) -> ClipFiles:
+    if (files := find_clip(name)).fingerprint != fingerprint:
+        raise InputError(f"{name}: a worker finds another model under that name")
+    return files
 
 
 def find_clip(name: str) -> ClipFiles:

@@ -1,17 +1,20 @@
 """The Lightning loop that every task shares."""
 
+import copy
 import logging
 import math
+import signal
 import warnings
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import nullcontext
+from itertools import batched
 from pathlib import Path
 from typing import Any
 
 import lightning
 import numpy as np
 import torch
-from lightning.pytorch.plugins.environments import LightningEnvironment
 from rich.console import Console
 from torch import Tensor
 
@@ -19,7 +22,9 @@ from data_pipelines.atomic import staged
 from geoformer.nn.feed_forwards import balancing_loss
 from geoformer.runtime.hardware import trains_in_bf16
 from geoformer.runtime.progress import progress_bar
+from geoformer.runtime.strategies import shard, trainer_options
 from geoformer.runtime.tasks import Batch, Examples, Schedule
+from geoformer.runtime.team import Team
 
 _WARM_UP, _COOL_DOWN = 0.03, 0.6  # shares of all steps
 
@@ -29,31 +34,38 @@ class DivergedError(ArithmeticError):
 
 
 class Fit(lightning.LightningModule):
-    """After `run`, `history` has each epoch's mean losses and `best` the weights of the least validation loss."""
+    """After `run`, `history` has each epoch's mean losses and `best` the weights of the least validation loss.
 
-    def __init__(self, network: Any, examples: Examples, schedule: Schedule, checkpoint: Path, progress: bool) -> None:
+    A team shares out the batches that one process would see, and each step of the optimiser takes one from each.
+    """
+
+    def __init__(
+        self, network: Any, examples: Examples, schedule: Schedule, checkpoint: Path, team: Team, progress: bool
+    ) -> None:
         super().__init__()
-        self.network, self.examples, self.schedule = network, examples, schedule
-        self.checkpoint, self.progress = checkpoint, progress
+        self.is_sharded = schedule.sharded and team.group is not None
+        self.network = copy.deepcopy(network) if self.is_sharded else network  # sharding cannot be undone
+        self.examples, self.schedule, self.team = examples, schedule, team
+        self.checkpoint, self.progress = checkpoint, progress and team.is_first
+        self.steps = math.ceil(schedule.steps / team.size)
         self.history: list[dict[str, float]] = []
         self.best: dict[str, Tensor] = {}
         self._values: dict[str, list[Tensor]] = {}
         self._advance: Callable[[int], None] = lambda done: None
 
-    def run(self, device: torch.device) -> None:
+    def run(self) -> None:
         """From the checkpoint, if there is one."""
-        logging.getLogger("lightning.pytorch").setLevel(logging.ERROR)
-        total = self.schedule.epochs * self.schedule.steps
+        for library in ("lightning.pytorch", "lightning.fabric"):
+            logging.getLogger(library).setLevel(logging.ERROR)
+        total, on_ctrl_c = self.schedule.epochs * self.steps, signal.getsignal(signal.SIGINT)
         with warnings.catch_warnings(), progress_bar("Training", total, self.progress) as self._advance:
             warnings.filterwarnings("ignore", module="lightning")
             trainer = lightning.Trainer(
-                accelerator=device.type,
-                devices=1 if device.type == "cpu" else [device.index or 0],
-                precision="bf16-mixed" if trains_in_bf16(device) else "32-true",
-                plugins=LightningEnvironment(),
-                benchmark=device.type == "cuda",
+                **trainer_options(self.team, self.is_sharded),
+                precision="bf16-mixed" if trains_in_bf16(self.team.device) else "32-true",
+                benchmark=self.team.device.type == "cuda",
                 max_epochs=self.schedule.epochs,
-                limit_train_batches=self.schedule.steps,
+                limit_train_batches=self.steps,
                 reload_dataloaders_every_n_epochs=1,
                 gradient_clip_val=1.0,
                 num_sanity_val_steps=0,
@@ -64,51 +76,70 @@ class Fit(lightning.LightningModule):
             )
             try:
                 trainer.fit(self, ckpt_path=self.checkpoint if self.checkpoint.exists() else None, weights_only=True)
-            except SystemExit:  # Lightning's answer to Ctrl-C would end a notebook's kernel
+            except SystemExit:  # Lightning's answer to Ctrl-C would end a notebook's kernel, and it ignores any more
+                signal.signal(signal.SIGINT, on_ctrl_c)
                 raise KeyboardInterrupt from None
 
-    def train_dataloader(self) -> Iterable[int]:
-        return range(self.schedule.steps)
+    def configure_model(self) -> None:
+        if self.is_sharded:
+            shard(self.network, self.device_mesh)
 
-    def val_dataloader(self) -> Iterable[Batch]:
-        return _Repeatable(self.examples.validation)
+    def train_dataloader(self) -> Iterable[int]:
+        return range(self.steps)
+
+    def val_dataloader(self) -> Iterable[tuple[Batch, bool]]:
+        return _Repeatable(self._validation)
+
+    def _validation(self) -> Iterator[tuple[Batch, bool]]:
+        """Batches, and whether each counts here. All processes must take as many steps, and shards the same ones."""
+        for turn in batched(self.examples.validation(), self.team.size, strict=False):
+            places = range(len(turn)) if self.is_sharded else [min(self.team.rank, len(turn) - 1)]
+            yield from ((turn[at], at == self.team.rank) for at in places)
 
     def training_step(self, step: int) -> Tensor:
-        random = np.random.default_rng([self.schedule.seed, len(self.history), step])
-        done = (len(self.history) + step / self.schedule.steps) / self.schedule.epochs
+        random = np.random.default_rng([self.schedule.seed, len(self.history), step * self.team.size + self.team.rank])
+        done = (len(self.history) + step / self.steps) / self.schedule.epochs
         with torch.autocast(self.device.type, enabled=False):
             batch = self.examples.batch(self.schedule.batch_size, random, self.device, done)
         torch.manual_seed(int(random.integers(2**32)))  # for dropout, which a resumed run must repeat too
         self._advance(1)
-        if not (loss := self._losses("train", batch)).isfinite():
+        losses = self.network.losses(batch)
+        self._note("train", losses)
+        if not all(self.team.gathered(bool(losses["loss"].isfinite()))):
             raise DivergedError
-        return loss + balancing_loss(self.network)
+        return losses["loss"] + balancing_loss(self.network)
 
     def transfer_batch_to_device(self, batch: Any, device: torch.device, dataloader_idx: int) -> Any:
-        """Lightning's own fails on frozen token sets. Whatever is not a plain tensor is on the device already."""
-        if not isinstance(batch, dict):
-            return batch
-        return {name: each.to(device) if isinstance(each, Tensor) else each for name, each in batch.items()}
+        """Lightning's own fails on frozen token sets, so `validation_step` does it."""
+        return batch
 
-    def validation_step(self, batch: Batch) -> None:
-        self._losses("val", batch)
+    def validation_step(self, given: tuple[Batch, bool]) -> None:
+        batch, counts = given  # whatever is not a plain tensor is on the device already
+        moved = {name: each.to(self.device) if isinstance(each, Tensor) else each for name, each in batch.items()}
+        losses = self.network.losses(moved)
+        self._note("val", losses if counts else {})
 
-    def _losses(self, split: str, batch: Batch) -> Tensor:
-        losses = self.network.losses(batch)
+    def _note(self, split: str, losses: dict[str, Tensor]) -> None:
         for name, value in losses.items():
             self._values.setdefault(f"{split}_{name}", []).append(value.detach())
-        return losses["loss"]
+
+    def _means(self) -> dict[str, float]:
+        """Of the whole team's batches since the last call."""
+        values = defaultdict(list)
+        for part in self.team.gathered({name: torch.stack(each).tolist() for name, each in self._values.items()}):
+            for name, each in part.items():
+                values[name] += each
+        self._values.clear()
+        return {name: sum(each) / len(each) for name, each in values.items()}
 
     def on_train_epoch_end(self) -> None:
-        means = {name: torch.stack(values).mean().item() for name, values in self._values.items()}
-        self._values.clear()
-        if not all(map(math.isfinite, means.values())):
+        if not all(map(math.isfinite, (means := self._means()).values())):
             raise DivergedError
         if all(means["val_loss"] < earlier["val_loss"] for earlier in self.history):
-            self.best = {name: each.cpu().contiguous().clone() for name, each in self.network.state_dict().items()}
+            self.best = {name: _whole(each) for name, each in self.network.state_dict().items()}
         self.history.append(means)
-        with staged(self.checkpoint) as draft:
-            self.trainer.save_checkpoint(draft, weights_only=False)
+        with staged(self.checkpoint) if self.team.is_first else nullcontext(self.checkpoint) as draft:
+            self.trainer.save_checkpoint(draft, weights_only=False)  # all take part, and the first writes
         if self.progress:
             figures = "  ".join(f"{name} {value:.4f}" for name, value in means.items())
             Console(stderr=True, soft_wrap=True).print(f"epoch {len(self.history)}/{self.schedule.epochs}  {figures}")
@@ -118,7 +149,7 @@ class Fit(lightning.LightningModule):
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         self.history, self.best = checkpoint["history"], checkpoint["best"]
-        self._advance(len(self.history) * self.schedule.steps)
+        self._advance(len(self.history) * self.steps)
 
     def configure_optimizers(self) -> Any:
         """AdamW, with a rate that rises, holds and falls in straight lines. Biases and norms do not decay."""
@@ -131,16 +162,21 @@ class Fit(lightning.LightningModule):
             for (share, decay), parameters in sorted(alike.items(), reverse=True)
         ]
         optimizer = torch.optim.AdamW(groups, fused=True)
-        total = self.schedule.epochs * self.schedule.steps
+        total = self.schedule.epochs * self.steps
         rate = torch.optim.lr_scheduler.LambdaLR(
             optimizer, lambda step: min((step + 1) / (_WARM_UP * total), 1, (total - step) / (_COOL_DOWN * total))
         )
         return {"optimizer": optimizer, "lr_scheduler": {"scheduler": rate, "interval": "step"}}
 
 
-class _Repeatable:
-    def __init__(self, start: Callable[[], Iterable[Batch]]) -> None:
+def _whole(weights: Any) -> Tensor:
+    """A copy on the CPU, with the other processes' shards."""
+    return (weights.full_tensor() if hasattr(weights, "full_tensor") else weights).cpu().contiguous().clone()
+
+
+class _Repeatable[Item]:
+    def __init__(self, start: Callable[[], Iterator[Item]]) -> None:
         self.start = start
 
-    def __iter__(self) -> Any:
-        return iter(self.start())
+    def __iter__(self) -> Iterator[Item]:
+        return self.start()

@@ -1,5 +1,6 @@
 """Model folders: weights as safetensors and a card as JSON, so that opening one runs no code."""
 
+import hashlib
 import json
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -59,6 +60,18 @@ class ModelFolder:
     def bundled(cls, name: str) -> ModelFolder:
         """Whatever the current folder holds under that name."""
         return cls.open(_BUNDLED / name)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another machine opens its own copy of a bundled model, and any other at the same path."""
+        place = self.path.name if self.path.parent == _BUNDLED else self.path.resolve()
+        return _opened_again, (place, hashlib.sha256(repr(self.card).encode()).digest())
+
+
+def _opened_again(place: StrPath, card_digest: bytes) -> ModelFolder:
+    folder = ModelFolder.open(_BUNDLED / place)
+    if hashlib.sha256(repr(folder.card).encode()).digest() != card_digest:
+        raise InputError(f"{place}: a worker finds another model there")
+    return folder
 
 
 def find_model(model: StrPath) -> Path | None:

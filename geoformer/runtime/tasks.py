@@ -10,6 +10,7 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
+from data_pipelines.errors import InputError
 from geoformer.runtime.configs import RawConfig, checked
 from geoformer.runtime.model_files import ModelFolder
 
@@ -20,7 +21,10 @@ type Scores = dict[str, dict[str, float]]
 
 @dataclass(frozen=True)
 class Schedule:
-    """An epoch is `steps` batches, and ends with a validation and a checkpoint."""
+    """An epoch is `steps` batches, and ends with a validation and a checkpoint.
+
+    With `sharded`, several processes each hold a share of the model, and not a copy.
+    """
 
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
     epochs: Annotated[int, Field(gt=0)] = 20
@@ -28,6 +32,7 @@ class Schedule:
     batch_size: Annotated[int, Field(gt=0)] = 8
     learning_rate: Annotated[float, Field(gt=0)] = 1e-3
     weight_decay: Annotated[float, Field(ge=0)] = 0.05
+    sharded: bool = False
 
 
 @dataclass(frozen=True)
@@ -72,6 +77,7 @@ class Task[Architecture, Data]:
         finish: a last look at the examples, which may change the trained network.
         start: the network to train from another model, for a task that takes more than its own models as they are.
         schedule: the task's own defaults for `training`.
+        can_shard: which layers run, and how often, depends on a batch's `done` alone, so shards stay in step.
     """
 
     architecture: type[Architecture]
@@ -84,10 +90,14 @@ class Task[Architecture, Data]:
     finish: Callable[[Any, Any], None] = lambda network, examples: None
     start: Callable[[ModelFolder, Architecture], nn.Module] | None = None
     schedule: dict[str, Any] = field(default_factory=dict)
+    can_shard: bool = False
 
     def settings(self, config: RawConfig) -> Settings[Architecture, Data]:
         kind: Any = Settings
         given = config.fields.get("training", {})
         training = self.schedule | given if isinstance(given, dict) else given
         fields: dict[str, Any] = {"model": {}, **config.fields, "training": training}
-        return checked(kind[self.architecture, self.data], fields, config.name)
+        settings: Settings[Architecture, Data] = checked(kind[self.architecture, self.data], fields, config.name)
+        if settings.training.sharded and not self.can_shard:
+            raise InputError(f"{config.name}: training.sharded is for weather models; others are small enough to copy")
+        return settings

@@ -1,7 +1,8 @@
 """From a config to a model folder, and from both to scores."""
 
 import shutil
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import asdict, dataclass, replace
 from itertools import count
 from pathlib import Path
@@ -16,10 +17,10 @@ from data_pipelines.display import Shown
 from data_pipelines.errors import InputError
 from data_pipelines.workspace import workspace
 from geoformer.runtime.configs import RawConfig
-from geoformer.runtime.hardware import choose_device
 from geoformer.runtime.loading import channels_last, load_network
 from geoformer.runtime.model_files import CARD, CURVES, WEIGHTS, Card, ModelFolder, check_model_output
 from geoformer.runtime.tasks import Scores, Task
+from geoformer.runtime.team import Team
 
 
 @dataclass(frozen=True)
@@ -62,45 +63,44 @@ def train_task(
     config: RawConfig,
     output: Path,
     start: StrPath | None,
-    device: str | None,
+    assemble: AbstractContextManager[Team],
     plot: StrPath | None,
     overwrite: bool,
     progress: bool,
 ) -> TrainedModel:
-    """See `geoformer.api.train`."""
+    """See `geoformer.api.train`. Every process of the team that `assemble` gives runs all of this."""
     check_model_output(output, overwrite)
     if plot:
         check_output(plot, overwrite, figures.SUFFIXES)
-    settings, chosen = task.settings(config), choose_device(device)
+    settings = task.settings(config)
     torch.manual_seed(settings.training.seed)
-    network: Any
-    if start and task.start:
-        network = task.start(ModelFolder.open(start), settings.model)
-    elif start:
-        network = load_network(_open_model(start, config), task.architecture, lambda each: task.build(each, False))
-    else:
-        network = _new_network(task, settings.model, config.name)
+    network = _first_network(task, settings.model, config, start)
     settings = replace(settings, model=network.config)
-    schedule = asdict(settings.training) | ({"from": Path(start).name} if start else {})
 
     from geoformer.runtime.fitting import DivergedError, Fit  # slow to import
 
     def write(history: list[dict[str, float]], path: Path, replaces: bool) -> Card:
-        task.finish(network.eval(), examples)
         best = min(history, key=lambda means: means.get("val_loss", 0))
-        card = Card(settings.task, asdict(network.config), examples.facts, schedule, best, history, settings.credit)
-        _write_model(card, network, path, replaces)
+        how = asdict(settings.training) | ({"from": Path(start).name} if start else {})
+        how |= {"processes": team.size} if team.size > 1 else {}
+        if team.is_first:
+            task.finish(network.eval(), examples)
+        card = Card(settings.task, asdict(network.config), examples.facts, how, best, history, settings.credit)
+        if team.is_first:
+            _write_model(card, network, path, replaces)
         return card
 
-    with workspace(output, repr((settings, start and str(start))), discard_other=overwrite) as folder:
-        examples = task.examples(settings, folder, progress)
-        network = channels_last(task.tailor(network, examples, chosen)).train()
-        if losses := task.solve(network, examples, chosen):
+    with assemble as team, _shared_workspace(team, output, (settings, start and str(start)), overwrite) as folder:
+        (own := folder / str(team.rank)).mkdir(exist_ok=True)
+        examples = task.examples(settings, own, progress and team.is_first)
+        network = channels_last(task.tailor(network, examples, team.device)).train()
+        team.gathered("ready")
+        if losses := task.solve(network, examples, team.device):
             card = write([losses], output, overwrite)
         else:
-            fit = Fit(network, examples, settings.training, folder / "last.ckpt", progress)
+            fit = Fit(network, examples, settings.training, folder / "last.ckpt", team, progress)
             try:
-                fit.run(chosen)
+                fit.run()
             except DivergedError:
                 advice = "lower training.learning_rate"
                 if fit.history:
@@ -108,12 +108,30 @@ def train_task(
                     write(fit.history, kept := _free_name(f"{output}.last-good"), False)
                     advice = f"the best epoch before it is kept in {kept}; go on --from it, and {advice}"
                 fit.checkpoint.unlink(missing_ok=True)  # going on from it would diverge again
+                team.gathered("kept")
                 raise InputError(f"training diverged in epoch {len(fit.history) + 1}; {advice}") from None
             network.load_state_dict(fit.best)
             card = write(fit.history, output, overwrite)
-    if plot:
+        team.gathered("written")
+    if plot and team.is_first:
         plot_curves(card, plot, overwrite)
     return TrainedModel(output, card.history.index(card.scores) + 1, card.scores)
+
+
+@contextmanager
+def _shared_workspace(team: Team, output: Path, job: object, overwrite: bool) -> Iterator[Path]:
+    """The first process's."""
+    mine = workspace(output, repr((job, team.size)), discard_other=overwrite) if team.is_first else nullcontext(output)
+    with mine as folder:
+        yield team.gathered(folder)[0]
+
+
+def _first_network(task: Task[Any, Any], architecture: Any, config: RawConfig, start: StrPath | None) -> Any:
+    if start and task.start:
+        return task.start(ModelFolder.open(start), architecture)
+    if start:
+        return load_network(_open_model(start, config), task.architecture, lambda each: task.build(each, False))
+    return _new_network(task, architecture, config.name)
 
 
 def _free_name(name: str) -> Path:

@@ -49,7 +49,8 @@ class Index(Imagery):
     kind = "index"
 
     def __init__(self, path: Path) -> None:
-        self.store, self._searching, members = IndexStore.open(path), threading.Lock(), defaultdict(list)
+        self.store = IndexStore.open(path).warn_if_unfinished()
+        self._searching, members = threading.Lock(), defaultdict(list)
         for record in self.store.scenes().values():
             members[record.mosaic].append(record)
         sheets = [Sheet(Grid.from_json(each[0].grid), partial(_opened, each)) for each in members.values()]

@@ -40,3 +40,4 @@ training:
   batch_size: 1
   learning_rate: 3.0e-4
   weight_decay: 0.1
+  sharded: true  # with --devices, or under torchrun

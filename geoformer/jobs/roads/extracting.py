@@ -27,6 +27,7 @@ from geoformer.jobs.roads.models import Models
 from geoformer.jobs.roads.plot import plot_network
 from geoformer.jobs.roads.results import as_tables
 from geoformer.jobs.roads.tracing import THRESHOLD
+from geoformer.runtime.workers import open_workers
 
 _MOST_GAP = 20_000
 
@@ -48,6 +49,7 @@ def roads(
     area: AreaLike | None = None,
     device: str | None = None,
     precision: str | None = None,
+    scheduler: str | None = None,
     plot: StrPath | None = None,
     overwrite: bool = False,
     progress: bool = True,
@@ -67,6 +69,7 @@ def roads(
         crs, bands, sensor: what the files do not say themselves; see docs/imagery.md.
         area: keep only roads in it.
         device, precision: where and how to run the finder; the fastest unless given.
+        scheduler: the address of a Dask scheduler, whose workers then run the finder; see docs/scale.md.
 
     Raises:
         InputError: if nothing of one kind of input can be used. Files that fail among others are logged, and listed
@@ -87,19 +90,16 @@ def roads(
     mosaics = rasters.images or rasters.masks
     if not (given.frame.crs if given else rasters.crs):
         check_unplaced(mosaics[0].scenes[0].name if mosaics else "the network", output, region)
-    decider = None if gap == 0 else ConeRule() if topology == "cone" else models.topology
 
-    job = repr(
-        (rasters.images, models.finder_folder.version, models.precision, region and (region.shape.wkb, region.crs))
-    )
-    with workspace(output, job) as folder:
-        failures = list(rasters.failures)
-        imagery = _each(
-            rasters.images,
-            lambda each, path: models.finder.map(each, path, region, progress),
-            folder / "found",
-            failures,
-        )
+    job = repr((rasters.images, models.finder_folder.version, precision, region and (region.shape.wkb, region.crs)))
+    with open_workers(scheduler, device, precision) as workers, workspace(output, job) as folder:
+
+        def find(mosaic: Mosaic, path: Path) -> Maps:
+            return models.finder.map(mosaic, path, region, progress, workers=workers)
+
+        here, failures = replace(models, device=workers.hardware_here[0]), list(rasters.failures)
+        decider = None if gap == 0 else ConeRule() if topology == "cone" else here.topology
+        imagery = _each(rasters.images, find, folder / "found", failures)
         masks = _each(rasters.masks, mask_maps, folder / "mask", failures)
         InputError.log(failures)
         parts = [

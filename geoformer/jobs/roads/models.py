@@ -11,7 +11,7 @@ from data_pipelines.atomic import StrPath
 from data_pipelines.errors import InputError
 from geoformer.jobs.roads.topology.deciding import LearnedTopology
 from geoformer.jobs.roads.topology.model import RoadTopology, TopologyConfig
-from geoformer.runtime.hardware import Precision, choose_hardware
+from geoformer.runtime.hardware import choose_device
 from geoformer.runtime.loading import load_network
 from geoformer.runtime.model_files import ModelFolder
 
@@ -26,8 +26,8 @@ class Models:
     """Each is loaded on first use. `chosen` holds the user's folders by task."""
 
     chosen: dict[str, ModelFolder]
-    device: torch.device
-    precision: Precision
+    device: str | None
+    precision: str | None
 
     @classmethod
     def open(cls, models: Iterable[StrPath] = (), device: str | None = None, precision: str | None = None) -> Models:
@@ -39,7 +39,7 @@ class Models:
                 raise InputError(f"{model}: is a {folder.card.task} model, and not one for roads")
             if chosen.setdefault(folder.card.task, folder) is not folder:
                 raise InputError(f"{model}: is the second {folder.card.task} model; give one of each kind at most")
-        return cls(chosen, *choose_hardware(device, precision))
+        return cls(chosen, device, precision)
 
     @cached_property
     def finder_folder(self) -> ModelFolder:
@@ -52,19 +52,13 @@ class Models:
 
     @cached_property
     def finder(self) -> Finder:
-        return _finder(self.finder_folder, self.device, self.precision)
+        from geoformer.jobs.roads.finder.mapping import Finder  # timm is slow to import, and masks do without it
+
+        return Finder(self.finder_folder, self.resolution, self.device, self.precision)
 
     @cached_property
     def topology(self) -> LearnedTopology:
-        return _topology(self.chosen.get("road_topology") or ModelFolder.bundled(TOPOLOGY), self.device)
-
-
-@lru_cache(maxsize=2)
-def _finder(folder: ModelFolder, device: torch.device, precision: Precision) -> Finder:
-    from geoformer.jobs.roads.finder.fast import load_finder  # timm is slow to import, and masks do without it
-    from geoformer.jobs.roads.finder.mapping import Finder
-
-    return Finder(load_finder(folder, device, precision), device)
+        return _topology(self.chosen.get("road_topology") or ModelFolder.bundled(TOPOLOGY), choose_device(self.device))
 
 
 @lru_cache(maxsize=2)

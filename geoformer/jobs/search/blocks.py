@@ -8,50 +8,76 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
+from data_pipelines.grid import Box
+from data_pipelines.imagery.gdal import UnreadableError
+from data_pipelines.imagery.mosaic import Mosaic
 from data_pipelines.imagery.reader import MosaicReader
+from data_pipelines.imagery.stretch import Stretch
 from data_pipelines.imagery.tiling import cut_tile
 from data_pipelines.index_store import IndexStore, among, digest, matrix
 from geoformer.jobs.search.plan import MosaicPlan, PlannedBlock
 from geoformer.jobs.search.scoring import Vectors, search_vectors
 
+type Embed = Callable[[Sequence[NDArray[np.uint8]]], Vectors]
 type Situate = Callable[[Vectors, NDArray[np.float64]], Vectors]
 """Adds to embeddings what their longitude, latitude, side in metres and day say."""
 
 
 @dataclass(frozen=True)
-class ReadBlock:
-    """By position in the block: the `pictures` [3, H, W] to embed, and the embeddings that were `stored` already."""
+class Cutting:
+    """The tiles to embed in one window, as pixel `boxes` by their position in its block."""
+
+    mosaic: Mosaic
+    stretch: Stretch | None
+    window: Box
+    boxes: dict[int, Box]
+
+    def pictures(self) -> dict[int, NDArray[np.uint8]]:
+        """Tiles with too little data are left out."""
+        picture, valid = MosaicReader(self.mosaic).picture(self.window, self.stretch)
+        tiles = {at: cut_tile(picture, valid, self.window, box) for at, box in self.boxes.items()}
+        return {at: tile for at, tile in tiles.items() if tile is not None}
+
+
+@dataclass(frozen=True)
+class DueBlock:
+    """A block that the index lacks, and by position the embeddings of its tiles that are `stored` already."""
 
     plan: MosaicPlan
     block: PlannedBlock
-    pictures: dict[int, NDArray[np.uint8]]
     stored: dict[int, Vectors]
 
-
-def read_block(plan: MosaicPlan, block: PlannedBlock, reader: MosaicReader, store: IndexStore) -> ReadBlock:
-    """Tiles with too little data are left out."""
-    positions = {key: at for at, key in enumerate(block.tile_keys.tolist())}
-    stored = {}
-    if known := plan.stored_tiles.intersection(positions):
+    @classmethod
+    def of(cls, plan: MosaicPlan, block: PlannedBlock, store: IndexStore) -> DueBlock:
+        positions = {key: at for at, key in enumerate(block.tile_keys.tolist())}
+        if not (known := plan.stored_tiles.intersection(positions)):
+            return cls(plan, block, {})
         rows = store.tiles(["key", "embedding"], among("key", known))
-        stored = {
-            positions[key]: row for key, row in zip(rows["key"].to_pylist(), matrix(rows["embedding"]), strict=True)
-        }
-    picture, valid = reader.picture(block.window, plan.stretch)
-    tiles = (
-        (at, cut_tile(picture, valid, block.window, box))
-        for at, box in enumerate(block.boxes.tolist())
-        if at not in stored
-    )
-    return ReadBlock(plan, block, {at: tile for at, tile in tiles if tile is not None}, stored)
+        pairs = zip(rows["key"].to_pylist(), matrix(rows["embedding"]), strict=True)
+        return cls(plan, block, {positions[key]: row for key, row in pairs})
+
+    @property
+    def cutting(self) -> Cutting:
+        boxes = {at: box for at, box in enumerate(self.block.boxes.tolist()) if at not in self.stored}
+        return Cutting(self.plan.mosaic.near(self.block.window), self.plan.stretch, self.block.window, boxes)
 
 
-def block_rows(
-    read: ReadBlock, fresh: Sequence[Vectors] | Vectors, situate: Situate, backdrop: Vectors
-) -> dict[str, Any]:
-    """The block's columns for the index, given the embeddings of its `pictures`."""
-    block, mosaic = read.block, read.plan.mosaic
-    by_position = read.stored | dict(zip(read.pictures, fresh, strict=True))
+def embed_cuttings(embed: Embed, cuttings: Sequence[Cutting]) -> list[dict[int, Vectors] | UnreadableError]:
+    """One job: for each cutting, its tiles' embeddings by position, or why it cannot be read."""
+    cut: list[dict[int, NDArray[np.uint8]] | UnreadableError] = []
+    for cutting in cuttings:
+        try:
+            cut.append(cutting.pictures())
+        except UnreadableError as error:
+            cut.append(error)
+    pictures = [picture for each in cut if isinstance(each, dict) for picture in each.values()]
+    embeddings = iter(embed(pictures) if pictures else ())
+    return [{at: next(embeddings) for at in each} if isinstance(each, dict) else each for each in cut]
+
+
+def block_rows(due: DueBlock, fresh: dict[int, Vectors], situate: Situate, backdrop: Vectors) -> dict[str, Any]:
+    """The block's columns for the index, given the embeddings of its cutting."""
+    block, mosaic, by_position = due.block, due.plan.mosaic, due.stored | fresh
     kept = sorted(by_position)
     boxes = block.boxes[kept]
     shown = boxes.clip(0, np.tile([mosaic.grid.width, mosaic.grid.height], 2))
@@ -61,7 +87,7 @@ def block_rows(
     owners = [mosaic.scenes[(ats or block.under[at])[0]] for at, ats in zip(kept, at_centre, strict=True)]
     sizes = np.sqrt((boxes[:, 2:] - boxes[:, :2]).prod(axis=1)) * mosaic.grid.pixel_size
     places = np.c_[lon, lat, sizes, [scene.date.toordinal() if scene.date else np.nan for scene in owners]]
-    embeddings, is_fresh = np.array([by_position[at] for at in kept], np.float32), np.isin(kept, list(read.pictures))
+    embeddings, is_fresh = np.array([by_position[at] for at in kept], np.float32), np.isin(kept, list(fresh))
     embeddings[is_fresh] = situate(embeddings[is_fresh], places[is_fresh])
     # Rounded as they are stored, so that reused and new embeddings give the same vectors.
     embeddings = embeddings.astype(np.float16).astype(np.float32)

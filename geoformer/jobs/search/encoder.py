@@ -16,10 +16,11 @@ from geoformer.jobs.search.scoring import backdrop_phrases
 from geoformer.runtime import clip_towers
 from geoformer.runtime.batches import map_batches
 from geoformer.runtime.clip_files import TEMPLATES, ClipFiles, find_clip
-from geoformer.runtime.hardware import Precision
+from geoformer.runtime.hardware import choose_hardware
+from geoformer.runtime.workers import loaded_once
 
 _text_tower = lru_cache(maxsize=1)(clip_towers.load_text_tower)
-_image_tower = lru_cache(maxsize=1)(clip_towers.load_image_tower)
+_image_tower = loaded_once(clip_towers.load_image_tower)
 _context = lru_cache(maxsize=1)(clip_towers.load_context)
 _MOST_CHARACTERS = 2000
 _BATCH, _BATCH_ON_CPU = 256, 24
@@ -40,7 +41,7 @@ def model_of(index: Path, header: Header, name: str | None = None) -> ClipFiles:
 def unload() -> None:
     """Free the towers. They are loaded again when next needed."""
     _text_tower.cache_clear()
-    _image_tower.cache_clear()
+    _image_tower.cache_clear()  # type: ignore[attr-defined]
 
 
 def embed_phrases(files: ClipFiles, phrases: Sequence[str], templates: Sequence[str]) -> NDArray[np.float32]:
@@ -58,26 +59,28 @@ def embed_backdrop(files: ClipFiles) -> NDArray[np.float32]:
     phrases = backdrop_phrases()
     cached = cached_assets_path("geoformer") / f"backdrop-{digest(files.fingerprint, phrases, TEMPLATES)}.npy"
     if not cached.exists():
+        backdrop = embed_phrases(files, phrases, TEMPLATES)
         with staged(cached) as draft:
-            np.save(draft, embed_phrases(files, phrases, TEMPLATES))
+            np.save(draft, backdrop)
     return np.load(cached)
 
 
 def embed_example(files: ClipFiles, picture: NDArray[np.uint8]) -> NDArray[np.float32]:
     """For one picture, preparing a faster tower would cost more than it saves."""
-    return embed_pictures(files, [picture], torch.device("cpu"), "fp32")[0]
+    return embed_pictures(files, "cpu", "fp32", [picture])[0]
 
 
 def embed_pictures(
-    files: ClipFiles, pictures: Sequence[NDArray[np.uint8]], device: torch.device, precision: Precision
+    files: ClipFiles, device: str | None, precision: str | None, pictures: Sequence[NDArray[np.uint8]]
 ) -> NDArray[np.float32]:
     """Unit vectors [pictures, D] of RGB pictures [3, H, W] of any sizes."""
-    tower = _image_tower(files, device, precision)
+    chosen, fastest = choose_hardware(device, precision)
+    tower = _image_tower(files, chosen, fastest)
 
     def embed(batch: Sequence[NDArray[np.uint8]]) -> NDArray[np.float32]:
         return tower([torch.from_numpy(picture) for picture in batch]).features[0].cpu().numpy()
 
-    return np.concatenate(map_batches(embed, pictures, device, _BATCH_ON_CPU if device.type == "cpu" else _BATCH))
+    return np.concatenate(map_batches(embed, pictures, chosen, _BATCH_ON_CPU if chosen.type == "cpu" else _BATCH))
 
 
 def situate(files: ClipFiles, embeddings: NDArray[np.float32], places: NDArray[np.float64]) -> NDArray[np.float32]:

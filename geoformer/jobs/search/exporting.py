@@ -11,7 +11,7 @@ _COLUMNS = ["scene", "date", "lon", "lat", "size", "embedding", "geometry"]
 
 def export(index: StrPath, output: StrPath, *, overwrite: bool = False) -> int:
     """Write every tile's footprint, scene, date and float32 embedding as GeoParquet. Returns the number of tiles."""
-    store = IndexStore.open(index)
+    store = IndexStore.open(index).warn_if_unfinished()
     schema = store.tiles(_COLUMNS, "false").schema
     embedding = pa.field("embedding", pa.list_(pa.float32(), store.header.dimensions))
     schema = schema.set(schema.get_field_index("embedding"), embedding)

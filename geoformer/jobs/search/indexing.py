@@ -1,33 +1,34 @@
 """The `index` verb."""
 
-import shutil
 import time
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
 from data_pipelines import figures
 from data_pipelines.area import Area, AreaLike
-from data_pipelines.atomic import StrPath, check_output, staged
+from data_pipelines.atomic import StrPath, check_output, locked, remove_folder, replace_folder
 from data_pipelines.display import Shown, counted
-from data_pipelines.errors import InputError
+from data_pipelines.errors import InputError, attempt
 from data_pipelines.imagery import preview
 from data_pipelines.imagery.mosaic import Mosaic, group_mosaics
 from data_pipelines.imagery.opening import Sources, open_scenes
 from data_pipelines.imagery.reader import colour_of
 from data_pipelines.imagery.scene import ReadOptions
 from data_pipelines.index_layers import read_layers
-from data_pipelines.index_store import Header, IndexStore, SceneRecord, digest, is_index
-from data_pipelines.places.options import TableOptions, chinese_system
+from data_pipelines.index_store import LOCK, Header, IndexStore, SceneRecord, digest, is_index
+from data_pipelines.places.options import TableOptions, unshifted_crs
 from data_pipelines.places.records import Sources as TableSources
+from data_pipelines.workspace import workspace
 from geoformer.jobs.search import layers
 from geoformer.jobs.search.plan import MosaicPlan
 from geoformer.jobs.search.tile_sizes import Tiling
 from geoformer.jobs.search.writer import IndexWriter
-from geoformer.runtime.clip_files import DEFAULT_MODEL, TEMPLATES, find_clip
+from geoformer.runtime.clip_files import DEFAULT_MODEL, TEMPLATES, ClipFiles, find_clip
 from geoformer.runtime.progress import progress_bar
 
 
@@ -86,6 +87,7 @@ def index(
     area: AreaLike | None = None,
     device: str | None = None,
     precision: str | None = None,
+    scheduler: str | None = None,
     plot: StrPath | None = None,
     overwrite: bool = False,
     progress: bool = True,
@@ -102,6 +104,7 @@ def index(
         bands, sensor, crs, date: what the files do not say themselves; see docs/imagery.md.
         area: embed only tiles that touch it, and POIs and photos in it.
         device, precision: by default the fastest here.
+        scheduler: the address of a Dask scheduler, whose workers then read and embed; see docs/scale.md.
         plot: a picture of the scenes as the model sees them.
         overwrite: start afresh. The old index stays until the new one is whole.
 
@@ -110,14 +113,12 @@ def index(
     """
     started, output = time.perf_counter(), Path(output)
     tiling = Tiling([] if tile is None else np.ravel(tile).astype(float).tolist(), float(overlap))
-    options = ReadOptions.of(bands, sensor, None if chinese_system(crs) and pois is not None else crs, date)
+    options = ReadOptions.of(bands, sensor, crs if pois is None else unshifted_crs(crs), date)
     region = None if area is None else Area.parse(area)
     if plot:
         check_output(plot, overwrite, figures.SUFFIXES)
     if output.exists() and not is_index(output) and not (output.is_dir() and not any(output.iterdir())):
         raise InputError(f"{output}: exists and is not an index; choose another name")
-    target = output.with_name(f"{output.name}.new") if overwrite and is_index(output) else output
-    store = IndexStore.open(target) if is_index(target) else None
 
     points = layers.read_points(pois, photos, region, TableOptions.of(columns, crs=crs, encoding=encoding))
     has_scenes = scenes is not None and not (isinstance(scenes, list | tuple) and not scenes)
@@ -125,34 +126,13 @@ def index(
         raise InputError("there is nothing to index; give scenes, --pois or --photos")
     if plot and not has_scenes:
         raise InputError("--plot draws the scenes, and none is given")
-    opened, failures = open_scenes(scenes, options) if scenes is not None and has_scenes else ([], [])
-    coloured = []
-    for scene in opened:
-        try:
-            colour_of(scene)
-            coloured.append(scene)
-        except InputError as error:
-            failures.append(error)
-    if has_scenes and not coloured:
-        raise InputError.last_of(failures)
-    mosaics = group_mosaics(coloured)
+    mosaics, failures = _open_mosaics(scenes, options) if scenes is not None and has_scenes else ([], [])
     layers.check_not_swapped(points, mosaics)
 
     # Only now, so that bad input is refused without waiting for torch.
     from geoformer.jobs.search import encoder
     from geoformer.runtime.hardware import choose_hardware
-
-    hardware = choose_hardware(device, precision)
-    is_new = store is None
-    if store is None:
-        files = find_clip(str(model or DEFAULT_MODEL))
-        backdrop = encoder.embed_backdrop(files)
-        store = IndexStore.create(target, Header(files.name, files.fingerprint, backdrop.shape[1], TEMPLATES), backdrop)
-    else:
-        files = encoder.model_of(store.path, store.header, str(model) if model else None)
-
-    def embed(pictures: Sequence[NDArray[np.uint8]]) -> NDArray[np.float32]:
-        return encoder.embed_pictures(files, pictures, *hardware)
+    from geoformer.runtime.workers import open_workers
 
     def plan(mosaic: Mosaic, known: dict[str, SceneRecord]) -> Iterator[MosaicPlan]:
         try:
@@ -160,41 +140,44 @@ def index(
         except InputError as error:
             failures.append(error)
 
-    with store.writing():
+    job = repr(
+        ([each.name for mosaic in mosaics for each in mosaic.scenes], pois, photos, model, region and region.shape.wkb)
+    )
+    with (
+        open_workers(scheduler, device, precision, at_once=2) as workers,  # one reads while the other embeds
+        _target(output, overwrite, job) as target,
+        _writing(target, str(model) if model else None) as (store, files),
+    ):
+        choose_hardware(*workers.hardware_here)
         known = store.scenes()
         plans = [each for mosaic in mosaics for each in plan(mosaic, known)]
         pending = [each for each in plans if not each.is_up_to_date]
+        size = min(tiling.sizes, default=layers.PLACE_METRES)
+        for each in points:
+            if each.kind == "pois":
+                layers.add_pois(store, each, size, region, text_model)
+            else:
+                embed = partial(encoder.embed_pictures, files, *workers.hardware_here)
+                failures += layers.add_photos(store, each, size, embed, progress)
         writer = IndexWriter(
             store,
-            embed=embed,
-            situate=lambda embeddings, places: encoder.situate(files, embeddings, places),
+            workers,
+            embed=partial(encoder.embed_pictures, files, device, precision),
+            situate=partial(encoder.situate, files),
             replan=lambda mosaic: plan(mosaic, store.scenes([digest(scene.name) for scene in mosaic.scenes])),
         )
-        try:
-            size = min(tiling.sizes, default=layers.PLACE_METRES)
-            for each in points:
-                if each.kind == "pois":
-                    layers.add_pois(store, each, size, region, text_model)
-                else:
-                    failures += layers.add_photos(store, each, size, embed, progress)
-            total = sum(each.count_tiles() for each in pending)
-            with progress_bar("Indexing", total, progress and has_scenes) as advance:
-                writer.run(pending, advance)
-            if store.needs_training:
-                encoder.unload()  # training takes about as much memory as the model does
-            store.tidy()
-        finally:
-            tiles, stored = len(store), read_layers(store.path)
-            if is_new and not (tiles or stored):
-                shutil.rmtree(target)
+        with progress_bar("Indexing", sum(each.count_tiles() for each in pending), progress) as advance:
+            writer.run(pending, advance)
+        if store.needs_training:
+            encoder.unload()  # training takes about as much memory as the model does
+        store.tidy()
+        failures += writer.failures
+        tiles, stored = len(store), read_layers(store.path)
+        unchanged = sum(len(each.names) for each in plans if each.is_up_to_date)
+        if not (writer.indexed or unchanged or (points and stored)):
+            raise InputError.last_of(failures or [InputError("no scene lies in the area")])
 
-    failures += writer.failures
-    unchanged = sum(len(each.names) for each in plans if each.is_up_to_date)
-    if not (writer.indexed or unchanged or (points and stored)):
-        raise InputError.last_of(failures or [InputError("no scene lies in the area")])
     InputError.log(failures)
-    if target != output:
-        _replace_index(output, target)
     if plot:
         preview.plot_mosaics([each.source for each in plans if each.has_data or each.is_up_to_date], plot, overwrite)
     seconds = time.perf_counter() - started
@@ -204,6 +187,42 @@ def index(
     )
 
 
-def _replace_index(old: Path, new: Path) -> None:
-    with staged(old, replaces_folder=True) as draft:
-        new.rename(draft)
+def _open_mosaics(scenes: Sources, options: ReadOptions) -> tuple[list[Mosaic], list[InputError]]:
+    """Of the scenes that can be seen in colour, and why each of the others cannot."""
+    opened, failures = open_scenes(scenes, options)
+    if not (coloured := [scene for scene in opened if attempt(failures, colour_of, scene)]):
+        raise InputError.last_of(failures)
+    return group_mosaics(coloured), failures
+
+
+@contextmanager
+def _target(output: Path, overwrite: bool, job: str) -> Iterator[Path]:
+    """Where to write: `output`, or a workspace that takes the place of the index there once it is whole."""
+    if not (overwrite and is_index(output)):
+        yield output
+        return
+    with workspace(output, job) as folder, locked(output / LOCK, output):
+        yield folder / "index"
+        replace_folder(folder / "index", output)
+
+
+@contextmanager
+def _writing(path: Path, model: str | None) -> Iterator[tuple[IndexStore, ClipFiles]]:
+    """The locked index and its model. One that this run made is removed if nothing gets into it."""
+    from geoformer.jobs.search import encoder
+
+    if is_new := not is_index(path):
+        files = find_clip(model or DEFAULT_MODEL)
+        backdrop = encoder.embed_backdrop(files)
+        store = IndexStore.create(path, Header(files.name, files.fingerprint, backdrop.shape[1], TEMPLATES), backdrop)
+    else:
+        store = IndexStore.open(path)
+        files = encoder.model_of(store.path, store.header, model)
+    try:
+        with store.writing():
+            yield store, files
+    finally:
+        if is_new:
+            with locked(path / LOCK, path):
+                if not (len(store) or read_layers(store.path)):
+                    remove_folder(path)

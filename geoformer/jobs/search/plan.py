@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from data_pipelines.area import Area
 from data_pipelines.grid import Box
 from data_pipelines.imagery.files import public_name
+from data_pipelines.imagery.gdal import UnreadableError
 from data_pipelines.imagery.mosaic import Mosaic
 from data_pipelines.imagery.reader import MosaicReader, colour_of
 from data_pipelines.imagery.scene import ReadOptions, Scene
@@ -47,7 +48,7 @@ class MosaicPlan:
     stored_blocks: set[int] = field(default_factory=set)
     current_blocks: set[int] = field(default_factory=set)
     has_data: bool = False
-    is_recorded: bool = False
+    failure: UnreadableError | None = None
 
     def __post_init__(self) -> None:
         self.mosaic, self.sizes = self.tiling.fit(self.source)
@@ -69,9 +70,9 @@ class MosaicPlan:
             int(self._in_area(block.boxes).sum()) for block in plan_blocks(self.mosaic, self.sizes, self.tiling.overlap)
         )
 
-    def start(self, store: IndexStore, reader: MosaicReader) -> None:
+    def start(self, store: IndexStore) -> None:
         """Fix the stretch and look up what is stored."""
-        self.stretch = reader.measure_stretch()
+        self.stretch = MosaicReader(self.mosaic).measure_stretch()
         # A new neighbour shifts the stretch a little, which is no reason to embed the others again.
         for record in self.unchanged:
             if self.stretch and (earlier := stretch_of(record)) and earlier.resembles(self.stretch):

@@ -1,7 +1,6 @@
 """The `search` verb."""
 
 import datetime
-import logging
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -26,8 +25,6 @@ from geoformer.jobs.search.terms import Example, as_examples, make_terms, senten
 
 if TYPE_CHECKING:
     from geoformer.jobs.search.fusion import FusedSearch
-
-_log = logging.getLogger(__name__)
 
 
 def search(
@@ -71,11 +68,7 @@ def search(
     for path, suffixes in ((output, vectors.SUFFIXES), (heatmap, cog.SUFFIXES), (plot, figures.SUFFIXES)):
         if path:
             check_output(path, overwrite, suffixes)
-    store = IndexStore.open(index)
-    if unfinished := store.unfinished_scenes():
-        _log.warning(
-            "%s: %d scenes are only partly indexed; run `geoformer index` again to finish", store.path, unfinished
-        )
+    store = IndexStore.open(index).warn_if_unfinished()
 
     run = prepare(store, wanted, unwanted, region, period, str(model) if model else None, text_model)
     places = run.matches() if all else run.best(k)

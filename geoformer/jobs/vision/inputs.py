@@ -22,6 +22,11 @@ class Matched:
     given: Series
     for_model: Series
 
+    def without(self, path: str) -> Matched | None:
+        """See `Series.without`."""
+        given = self.given.without(path)
+        return Matched(given, given.on(self.for_model.grid)) if given else None
+
 
 def on_grid_of(
     model: Imagery | None, dates: Sequence[Sequence[Scene]], options: ReadOptions, joins: bool, problems: list[object]

@@ -2,8 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import geopandas as gpd
 import numpy as np
@@ -19,23 +20,15 @@ from data_pipelines.grid import Box
 from data_pipelines.imagery.opening import Sources
 from data_pipelines.imagery.scene import ReadOptions
 from data_pipelines.workspace import workspace
-from geoformer.jobs.vision import adapting
-from geoformer.jobs.vision.inputs import job_key, open_for
-from geoformer.jobs.vision.networks import load_any
+from geoformer.jobs.vision.inputs import open_for
 from geoformer.jobs.vision.plot import plot_surfaces
-from geoformer.jobs.vision.segmentation.mapping import PixelModel
-from geoformer.jobs.vision.sources import stored_side
-from geoformer.jobs.vision.surfaces import Legend, Surface
+from geoformer.jobs.vision.runners import load_runner, readable_surfaces, work
+from geoformer.jobs.vision.surfaces import Surface
 from geoformer.jobs.vision.tiles import TileModel, tiles_table
 from geoformer.jobs.vision.walking import Walk
-from geoformer.runtime.hardware import choose_device
 from geoformer.runtime.model_files import ModelFolder
 from geoformer.runtime.prediction import Prediction
-
-if TYPE_CHECKING:
-    import torch
-
-_VERBS = {"alignment": "index", "grounding": "locate", "pretraining": "train --from", "weather": "forecast"}
+from geoformer.runtime.workers import open_workers
 
 
 def predict(
@@ -51,6 +44,7 @@ def predict(
     resolution: float | None = None,
     device: str | None = None,
     precision: str | None = None,
+    scheduler: str | None = None,
     plot: StrPath | None = None,
     overwrite: bool = False,
     progress: bool = True,
@@ -61,6 +55,7 @@ def predict(
         inputs: files, folders, globs or URLs. For a model of several dates, one for each date, the earliest first.
         output: a `.tif` for one mosaic; a new folder for one map each; or a vector file or CSV of tiles or polygons.
         probabilities: maps hold a band for each class in place of the likeliest one.
+        scheduler: the address of a Dask scheduler, whose workers then read and run the model; see docs/scale.md.
     """
     output, folder = Path(output), ModelFolder.open(model)
     is_table = output.suffix.lower() in vectors.SUFFIXES
@@ -72,22 +67,26 @@ def predict(
         check_output(plot, overwrite, figures.SUFFIXES)
     if probabilities and is_table:
         raise InputError("--probabilities is for maps; name a .tif")
-    chosen, region = choose_device(device), Area.parse(area) if area is not None else None
-    runner = _runner(folder, chosen, precision)
-    legend, is_tiles = runner.legend, isinstance(runner, TileModel)
-    classes = legend.classes if legend.answer == "class" and not probabilities else None
-    if classes and len(classes) > cog.NO_CLASS and not is_table:
-        raise InputError(f"a map holds at most {cog.NO_CLASS} classes; write a table")
-    options, dates = ReadOptions.of(bands, sensor, crs, None, resolution), folder.card.architecture.get("dates", 1)
-    scenes, failures = open_for(runner.imagery, inputs, options, region, dates, joins=not (is_table and is_tiles))
-    if output.suffix.lower() in cog.SUFFIXES and len(scenes) > 1:
-        raise InputError(f"{output}: the inputs are {len(scenes):,} separate places; name a folder or a table for them")
-    if is_table and not is_tiles and not all(scene.given.grid.crs for scene in scenes):
-        raise InputError(f"{output}: polygons need imagery with a CRS; write a .tif")
-
+    region, options = None if area is None else Area.parse(area), ReadOptions.of(bands, sensor, crs, None, resolution)
     counts: Counter[str] = Counter()
-    with workspace(output, job_key(folder.version, scenes, options, region, device, precision)) as scratch:
-        surfaces = runner.surfaces(scenes, region, Walk(scratch, chosen, progress))
+    with open_workers(scheduler, device, precision) as workers, ExitStack() as stack:
+        runner = load_runner(folder, *workers.hardware_here)
+        legend, is_tiles = runner.legend, isinstance(runner, TileModel)
+        classes = legend.classes if legend.answer == "class" and not probabilities else None
+        if classes and len(classes) > cog.NO_CLASS and not is_table:
+            raise InputError(f"a map holds at most {cog.NO_CLASS} classes; write a table")
+        dates = folder.card.architecture.get("dates", 1)
+        scenes, failures = open_for(runner.imagery, inputs, options, region, dates, joins=not (is_table and is_tiles))
+        if output.suffix.lower() in cog.SUFFIXES and len(scenes) > 1:
+            raise InputError(
+                f"{output}: the inputs are {len(scenes):,} separate places; name a folder or a table for them"
+            )
+        if is_table and not is_tiles and not all(scene.given.grid.crs for scene in scenes):
+            raise InputError(f"{output}: polygons need imagery with a CRS; write a .tif")
+
+        scratch = stack.enter_context(workspace(output, repr((folder.version, device, precision))))
+        run = partial(Walk(scratch, workers, progress).run, "Predicting", partial(work, folder, device, precision))
+        surfaces = readable_surfaces(runner, scenes, region, run, failures)
 
         def write(surface: Surface, path: Path, replaces: bool = True) -> Path:
             only = surface.series.name if len(surfaces) == 1 else None
@@ -118,23 +117,6 @@ def predict(
             plot_surfaces(surfaces, runner.imagery, legend, region, plot, overwrite)
     shares = {name: count / counts.total() for name, count in counts.most_common() if count}
     return Prediction(output, shares, table, tuple(map(str, failures)))
-
-
-def _runner(folder: ModelFolder, device: torch.device, precision: str | None) -> TileModel | PixelModel:
-    task = folder.card.task
-    if task == "zero_shot":
-        from geoformer.jobs.vision.zero_shot.running import load_tile_model  # slow to import
-
-        return load_tile_model(folder, device, precision)
-    if task not in ("classification", "multi_label", "regression", "segmentation"):
-        raise InputError(f"{folder.path}: a {task} model is for `geoformer {_VERBS.get(task, 'roads')}`")
-    network = adapting.sped_up(load_any(folder), device, precision)
-    if task == "segmentation":
-        return PixelModel(network)
-    config = network.config
-    return TileModel(
-        config.imagery, Legend(config.answer, config.names), stored_side(config.imagery, config.size), network.answers
-    )
 
 
 def _counted(

@@ -3,7 +3,8 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from pathlib import Path
+from typing import Any, Literal
 
 import geopandas as gpd
 import numpy as np
@@ -16,6 +17,9 @@ from data_pipelines.area import Area
 from data_pipelines.cog import NO_CLASS
 from data_pipelines.grid import Box, Grid
 from data_pipelines.imagery.series import Series
+
+type Run = Callable[[Sequence[Any]], list[Path]]
+"""Has a model `work` on jobs, wherever that is, and gives the file with each result."""
 
 _PIECE = 1024
 

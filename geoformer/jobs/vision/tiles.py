@@ -12,11 +12,14 @@ from torch import Tensor
 
 from data_pipelines.area import Area
 from data_pipelines.grid import Box, Grid, slices
+from data_pipelines.imagery.series import Series
 from geoformer.jobs.vision.encoder import Imagery
 from geoformer.jobs.vision.inputs import Matched
 from geoformer.jobs.vision.places import places_table
-from geoformer.jobs.vision.surfaces import Legend, Surface
-from geoformer.jobs.vision.walking import Walk
+from geoformer.jobs.vision.surfaces import Legend, Run, Surface
+
+type Block = tuple[Series, bool]
+"""A few tiles, in the model's pixels; and whether they are one whole chip."""
 
 _BLOCK, _LEAST_BATCH = 6, 24  # tiles a side that are read at once, and tiles that are worth a call
 _LEAST_VALID = 0.5
@@ -30,25 +33,25 @@ class TileModel:
     legend: Legend
     side: int
     answers: Callable[[Tensor], Tensor]
+    device: torch.device
 
-    def surfaces(self, scenes: Sequence[Matched], area: Area | None, walk: Walk) -> list[Surface]:
+    def work(self, job: Sequence[Block]) -> NDArray:
+        """The answers [tiles, names], which are NaN for a tile with too little data."""
+        chips, shares = map(np.concatenate, zip(*(self._read(*block) for block in job), strict=True))
+        found = np.full((len(chips), len(self.legend.names)), np.nan, np.float32)
+        if (usable := shares >= _LEAST_VALID).any():
+            found[usable] = self.answers(torch.from_numpy(chips[usable]).to(self.device)).cpu().numpy()
+        return found
+
+    def surfaces(self, scenes: Sequence[Matched], area: Area | None, run: Run) -> list[Surface]:
         grids = [self._tile_grid(each.for_model.grid) for each in scenes]
         blocks = [(at, box) for at, grid in enumerate(grids) for box in grid.even_windows(_BLOCK)]
         if area:
             blocks = [(at, box) for at, box in blocks if area.intersects(grids[at].footprints([box]))[0]]
-
-        def work(job: list[tuple[int, Box]]) -> NDArray:
-            chips, shares = map(
-                np.concatenate, zip(*(self._read(scenes[at], grids[at], box) for at, box in job), strict=True)
-            )
-            found = np.full((len(chips), len(self.legend.names)), np.nan, np.float32)
-            if (usable := shares >= _LEAST_VALID).any():
-                found[usable] = self.answers(torch.from_numpy(chips[usable]).to(walk.device)).cpu().numpy()
-            return found
-
         jobs = list(_batches(blocks))
+        paths = run([[self._block(scenes[at].given, grids[at], box) for at, box in job] for job in jobs])
         values = [torch.full((len(self.legend.names), grid.height, grid.width), torch.nan) for grid in grids]
-        for job, path in zip(jobs, walk.run("Predicting", work, jobs), strict=True):
+        for job, path in zip(jobs, paths, strict=True):
             for (at, box), rows in zip(
                 job, torch.from_numpy(np.load(path)).split([_count(box) for _, box in job]), strict=True
             ):
@@ -67,11 +70,16 @@ class TileModel:
             else grid.resized(*(max(1, round(side / self.imagery.chip)) for side in (grid.width, grid.height)))
         )
 
-    def _read(self, scene: Matched, grid: Grid, box: Box) -> tuple[NDArray, NDArray]:
+    def _block(self, series: Series, tiles: Grid, box: Box) -> Block:
+        ground = tiles.cropped(box)
+        grid = ground.resized(ground.width * self.side, ground.height * self.side)
+        left, top, right, bottom = series.grid.box_of(ground)  # rounded, and so widened
+        return series.near((left - 1, top - 1, right + 1, bottom + 1)).on(grid), _count(tiles.box) == 1
+
+    def _read(self, series: Series, is_chip: bool) -> tuple[NDArray, NDArray]:
         """The chips of a block, and the share of each that has data."""
-        columns, rows = box[2] - box[0], box[3] - box[1]
-        series = scene.given.on(grid.cropped(box).resized(columns * self.side, rows * self.side))
-        pixels, valid = series.read(series.grid.box, with_margins=_count(grid.box) == 1)
+        columns, rows = series.grid.width // self.side, series.grid.height // self.side
+        pixels, valid = series.read(series.grid.box, with_margins=is_chip)
         chips = pixels[0].reshape(-1, rows, self.side, columns, self.side).transpose(1, 3, 0, 2, 4)
         return chips.reshape(rows * columns, *chips.shape[2:]), valid.reshape(rows, self.side, columns, -1).mean(
             axis=(1, 3)

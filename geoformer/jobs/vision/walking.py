@@ -3,41 +3,35 @@
 import hashlib
 from collections.abc import Buffer, Callable, Sequence
 from dataclasses import dataclass
-from itertools import batched
 from pathlib import Path
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
-from geoformer.runtime.batches import map_batches
+from data_pipelines.imagery.strips import keeping_strips
 from geoformer.runtime.progress import progress_bar
-
-_JOBS_AT_ONCE = 16
+from geoformer.runtime.workers import Workers
 
 
 @dataclass(frozen=True)
 class Walk:
-    """Results wait in `folder`. `inputs` is whatever they depend on that the folder does not stand for."""
+    """Results wait in `folder`. `inputs` is whatever they depend on that neither the folder nor the job stands for."""
 
     folder: Path
-    device: torch.device
+    workers: Workers
     progress: bool
     inputs: Buffer = b""
 
+    @keeping_strips()
     def run[Job](self, label: str, work: Callable[[Job], NDArray], jobs: Sequence[Job]) -> list[Path]:
         """The file with each job's result. Reading is part of the work, so one core reads while another computes."""
-        key = hashlib.sha256(self.inputs).hexdigest()[:16]
-        paths = [self.folder / f"{key}-{number}.npy" for number in range(len(jobs))]
-        pending = [number for number, path in enumerate(paths) if not path.exists()]
-
-        def store(numbers: Sequence[int]) -> None:
-            for number in numbers:
-                np.save(draft := paths[number].with_suffix(".draft.npy"), work(jobs[number]))
-                draft.replace(paths[number])
-
+        inputs = hashlib.sha256(self.inputs).digest()
+        paths = [self.folder / f"{hashlib.sha256(inputs + ascii(job).encode()).hexdigest()[:24]}.npy" for job in jobs]
+        pending = {path: job for path, job in zip(paths, jobs, strict=True) if not path.exists()}
         with progress_bar(label, len(pending), self.progress) as advance:
-            for group in batched(pending, _JOBS_AT_ONCE, strict=False):
-                map_batches(store, group, self.device, 1)
-                advance(len(group))
+            for result, path in zip(self.workers.map(work, pending.values()), pending, strict=True):
+                with (draft := self.folder / "draft").open("wb") as file:
+                    np.save(file, result)
+                draft.replace(path)
+                advance(1)
         return paths

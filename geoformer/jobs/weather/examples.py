@@ -96,7 +96,8 @@ class WeatherExamples:
     def batch(self, size: int, random: np.random.Generator, device: torch.device, done: float) -> Batch:
         """Towards the end of training, every other batch is a chain of the longest steps."""
         chain = "train", max(self.config.steps), self.data.chain
-        is_chain = done >= 1 - self.data.chain_share and chain in self.starts and random.random() < 0.5
+        is_turn = np.random.default_rng(int(done * 2**40)).random() < 0.5  # alike in all processes of a team
+        is_chain = done >= 1 - self.data.chain_share and chain in self.starts and is_turn
         odds = np.power(self.config.steps, -0.5)  # long steps are learnt by heart sooner
         single = "train", int(random.choice(self.config.steps, p=odds / odds.sum())), 1
         _, step, links = key = chain if is_chain else single

@@ -1,7 +1,5 @@
 """The weather model in the fastest form for a device."""
 
-from functools import lru_cache
-
 import torch
 from torch import nn
 
@@ -13,6 +11,7 @@ from geoformer.runtime.hardware import DTYPES, Precision, choose_device, choose_
 from geoformer.runtime.int8_blocks import quantise
 from geoformer.runtime.loading import load_network, speed_up
 from geoformer.runtime.model_files import ModelFolder
+from geoformer.runtime.workers import loaded_once
 
 _NARROWEST_INT8 = 192  # below this width, coding the inputs takes what the products save
 
@@ -24,7 +23,7 @@ def load_model(folder: ModelFolder, device: str | None = None, precision: str | 
     return _loaded(folder, choose_device(device), precision)
 
 
-@lru_cache(maxsize=1)
+@loaded_once
 def _loaded(folder: ModelFolder, device: torch.device, precision: str | None) -> WeatherModel:
     model, chosen = (
         load_network(folder, WeatherConfig, WeatherModel),

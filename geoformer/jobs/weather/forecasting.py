@@ -1,7 +1,7 @@
 """The `forecast` verb."""
 
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from itertools import product
 from pathlib import Path
@@ -14,6 +14,7 @@ from data_pipelines.atomic import StrPath, check_output
 from data_pipelines.errors import InputError
 from data_pipelines.weather.fields import open_weather
 from data_pipelines.weather.files import Sources
+from data_pipelines.weather.grids import Values
 from data_pipelines.weather.times import HOUR, Duration, Moment, Times, parse_hours
 from data_pipelines.weather.writing import (
     REFERENCES,
@@ -29,6 +30,7 @@ from geoformer.jobs.weather.references import climatology_for
 from geoformer.jobs.weather.starts import Starts
 from geoformer.runtime.model_files import ModelFolder
 from geoformer.runtime.progress import progress_bar
+from geoformer.runtime.workers import open_workers
 
 _LONGEST_LEAD, _MOST_MEMBERS, _MOST_BYTES_IN_MEMORY = 10 * 8760, 1000, 2**32
 
@@ -48,6 +50,7 @@ def forecast(
     any_season: bool = False,
     device: str | None = None,
     precision: str | None = None,
+    scheduler: str | None = None,
     plot: StrPath | None = None,
     animation: StrPath | None = None,
     show: str | None = None,
@@ -68,9 +71,13 @@ def forecast(
             f"members must be 1 to {_MOST_MEMBERS:,}, perturbation above 0 and up to 10, and seed not negative"
         )
     folder = ModelFolder.open(model) if model else ModelFolder.bundled("weather-2p5")
-    network = load_model(folder, device, precision)
-    domain, leads = network.config.domain, _leads(network.config.shortest, lead, every)
-    with open_weather(states) as weather, tempfile.TemporaryDirectory() as scratch:
+    with (
+        open_workers(scheduler, device, precision, at_once=1) as workers,  # a large model's step fills the memory
+        open_weather(states) as weather,
+        tempfile.TemporaryDirectory() as scratch,
+    ):
+        network = load_model(folder, *workers.hardware_here)
+        domain, leads = network.config.domain, _leads(network.config.shortest, lead, every)
         source = Starts(weather, network, regrid)
         starts, count, layout = source.choose(init), members or source.series.members, layout_of(weather, domain)
         if not any_season:
@@ -83,7 +90,9 @@ def forecast(
         climatology = climatology_for(valid_times, network.climatology.cpu().numpy(), domain.hours, layout)
         origin = f"GeoFormer, model {folder.path.resolve().name}"
         with forecast_file(path, layout, starts, leads, count, climatology, origin, overwrite) as file:
-            _fill(file, source, starts, leads, Perturbation(perturbation, seed) if members else None, progress)
+            runs, noise = list(product(starts, range(count))), Perturbation(perturbation, seed) if members else None
+            made = source.forecasts(runs, leads, noise, workers, partial(load_model, folder, device, precision))
+            _fill(file, source, starts, leads, made, progress)
         opened = partial(xr.open_dataset if output else xr.load_dataset, path)
         result = opened()
         result.encoding |= {name: opened(group=name) for name in REFERENCES} | {"source": output and str(output)}
@@ -95,14 +104,19 @@ def forecast(
 
 
 def _fill(
-    file: ForecastFile, source: Starts, starts: Times, leads: list[int], noise: Perturbation | None, progress: bool
+    file: ForecastFile,
+    source: Starts,
+    starts: Times,
+    leads: list[int],
+    made: Iterable[tuple[range, int, Values]],
+    progress: bool,
 ) -> None:
     for number, start in enumerate(starts):  # a bad state shows here, before any step is made
         file.write_start(number, source.history(start)[-1])
     source.note_lone(starts)
-    runs, numbers = list(product(starts, range(file.members))), {hours: number for number, hours in enumerate(leads)}
-    with progress_bar("Forecasting", len(runs) * len(leads), progress) as advance:
-        for batch, hours, values in source.forecasts(runs, leads, noise):
+    numbers = {hours: number for number, hours in enumerate(leads)}
+    with progress_bar("Forecasting", len(starts) * file.members * len(leads), progress) as advance:
+        for batch, hours, values in made:
             for run, fields in zip(batch, values, strict=True):
                 file.write(run // file.members, numbers[hours], run % file.members, fields)
             advance(len(batch))

@@ -1,7 +1,9 @@
 """From one state to the forecast at each lead, by the fewest steps."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import lru_cache
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -18,20 +20,37 @@ def last_steps(steps: tuple[int, ...], longest_lead: int) -> dict[int, int]:
     return last
 
 
-@torch.inference_mode()
-def rollout(
-    model: WeatherModel, state: Tensor, times: Tensor, known: Tensor, leads: Sequence[int]
-) -> Iterator[tuple[int, Tensor]]:
-    """Each of the `leads`, in rising hours, with its values [B, C, H, W]. It keeps only the states it needs."""
-    last, needed = last_steps(model.config.steps, max(leads)), set(leads)
-    for lead in reversed(last):
-        if lead in needed and lead > last[lead]:
-            needed.add(lead - last[lead])
-    final_uses = {lead - last[lead]: lead for lead in sorted(needed)}
-    states, wanted = {0: state}, set(leads)
-    for lead in sorted(needed):
-        start = lead - last[lead]
-        states[lead] = model.advance(states[start], times + start, last[lead], known | (start > 0))
-        if lead in wanted:
-            yield lead, model.values(states[lead][:, -1], times + lead)
-        states = {each: kept for each, kept in states.items() if final_uses.get(each, 0) > lead}
+@dataclass(frozen=True)
+class Rollout:
+    """Forecasts from `times` [B] that have yet to reach `leads`, in rising hours. `known` is as the model takes it.
+
+    `states` are those by lead that later steps start from.
+    """
+
+    states: dict[int, Tensor]
+    times: Tensor
+    known: Tensor
+    leads: Sequence[int]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """The process that gets it may have no GPU."""
+        return Rollout, ({lead: each.cpu() for lead, each in self.states.items()}, self.times, self.known, self.leads)
+
+    @torch.inference_mode()
+    def advance(self, model: WeatherModel, count: int) -> tuple[dict[int, Tensor], Rollout]:
+        """The values [B, C, H, W] at the next `count` leads, and the rest of the rollout."""
+        last, needed = last_steps(model.config.steps, self.leads[-1]), set(self.leads)
+        for lead in reversed(last):
+            if lead in needed and lead - last[lead] not in self.states:
+                needed.add(lead - last[lead])
+        final_uses = {lead - last[lead]: lead for lead in sorted(needed)}
+        device, wanted, values = model.mean.device, self.leads[:count], {}
+        states = {lead: each.to(device) for lead, each in self.states.items()}
+        times, known = self.times.to(device), self.known.to(device)
+        for lead in sorted(each for each in needed if each <= wanted[-1]):
+            start = lead - last[lead]
+            states[lead] = model.advance(states[start], times + start, last[lead], known | (start > 0))
+            if lead in wanted:
+                values[lead] = model.values(states[lead][:, -1], times + lead)
+            states = {each: kept for each, kept in states.items() if final_uses.get(each, 0) > lead}
+        return values, replace(self, states=states, leads=self.leads[count:])

@@ -1,7 +1,9 @@
 """The states that forecasts start from: which times, whether the model knows their season, and their members."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import islice
 
 import numpy as np
 import pandas as pd
@@ -15,11 +17,13 @@ from data_pipelines.weather.quantities import quantity_named
 from data_pipelines.weather.times import HOUR, Moment, Times, parse_time, span_text, time_text, times_named
 from geoformer.jobs.weather.model import WeatherModel
 from geoformer.jobs.weather.perturbation import Perturbation
-from geoformer.jobs.weather.rollout import rollout
+from geoformer.jobs.weather.rollout import Rollout
 from geoformer.jobs.weather.series import Series, as_hours, grid_of
+from geoformer.runtime.workers import Threads, Workers
 
 _SEASON_MARGIN = 60  # days
-_BATCH_VALUES = 2**18
+_BATCH_VALUES, _JOB_VALUES = 2**18, 2**22
+_IN_TURN = Threads(at_once=1)
 
 
 class Starts:
@@ -79,24 +83,54 @@ class Starts:
         return start + self.model.config.offsets * np.array(HOUR) * self.have_history(np.array([start]))
 
     def forecasts(
-        self, runs: Sequence[tuple[np.datetime64, int]], leads: Sequence[int], perturbation: Perturbation | None = None
+        self,
+        runs: Sequence[tuple[np.datetime64, int]],
+        leads: Sequence[int],
+        perturbation: Perturbation | None = None,
+        workers: Workers = _IN_TURN,
+        load: Callable[[], WeatherModel] | None = None,
     ) -> Iterator[tuple[range, int, Values]]:
-        """For runs of a start and a member: the numbers of a few of them, a lead, and their values [runs, C, H, W]."""
-        model, size = self.model, max(1, _BATCH_VALUES // self.model.mean[0].numel())
-        floors = model.mean.new_tensor(
-            [0 if quantity_named(each.name).non_negative else -np.inf for each in model.config.domain.maps]
+        """For runs of a start and a member: the numbers of a few of them, a lead, and their values [runs, C, H, W].
+
+        `load` gives the model to `workers` in other processes.
+        """
+        size, work = (
+            max(1, _BATCH_VALUES // self.model.mean[0].numel()),
+            partial(_advance, load or (lambda: self.model)),
         )
-        for first in range(0, len(runs), size):
-            numbers = range(first, min(first + size, len(runs)))
-            starts = np.array([runs[number][0] for number in numbers])
-            state = torch.stack([self._state(*runs[number], perturbation) for number in numbers])
-            times, known = as_hours(starts).to(state.device), torch.from_numpy(self.have_history(starts))
-            for lead, values in rollout(model, state, times, known.to(state.device), leads):
-                if not (values.isfinite() | model.mean[0].isnan()).all():
-                    raise InputError(f"the model's values are no longer finite after {lead} h; ask for a shorter lead")
-                yield numbers, lead, values.maximum(floors[:, None, None]).cpu().numpy()
+        batches = (range(first, min(first + size, len(runs))) for first in range(0, len(runs), size))
+        going: dict[range, Rollout] = {}
+        while going := going | {
+            numbers: self._rollout([runs[number] for number in numbers], leads, perturbation)
+            for numbers in islice(batches, max(0, workers.width - len(going)))
+        }:
+            for (by_lead, rest), numbers in zip(workers.map(work, list(going.values())), list(going), strict=True):
+                going[numbers] = rest
+                yield from ((numbers, lead, values) for lead, values in by_lead.items())
+            going = {numbers: rest for numbers, rest in going.items() if rest.leads}
+
+    def _rollout(
+        self, runs: Sequence[tuple[np.datetime64, int]], leads: Sequence[int], perturbation: Perturbation | None
+    ) -> Rollout:
+        starts, state = (
+            np.array([start for start, _ in runs]),
+            torch.stack([self._state(*run, perturbation) for run in runs]),
+        )
+        return Rollout({0: state}, as_hours(starts), torch.from_numpy(self.have_history(starts)), leads)
 
     def _state(self, start: np.datetime64, member: int, perturbation: Perturbation | None) -> Tensor:
         values, device = self.history(start, 0 if perturbation else member), self.model.mean.device
         state = self.model.anomalies(torch.from_numpy(values).to(device), as_hours(self._times(start)).to(device))
         return perturbation.added(state, self.model.config.domain, start, member) if perturbation else state
+
+
+def _advance(load: Callable[[], WeatherModel], rollout: Rollout) -> tuple[dict[int, Values], Rollout]:
+    """One job: as many leads as make a result of modest size, so that memory does not grow with the forecast."""
+    model = load()
+    found, rest = rollout.advance(model, max(1, _JOB_VALUES // (len(rollout.times) * model.mean[0].numel())))
+    floors = [0 if quantity_named(each.name).non_negative else -np.inf for each in model.config.domain.maps]
+    for lead, values in found.items():
+        if not (values.isfinite() | model.mean[0].isnan()).all():
+            raise InputError(f"the model's values are no longer finite after {lead} h; ask for a shorter lead")
+    floor = model.mean.new_tensor(floors)[:, None, None]
+    return {lead: values.maximum(floor).cpu().numpy() for lead, values in found.items()}, rest

@@ -23,4 +23,5 @@ TASK = Task(
     evaluate,
     tailor=lambda network, examples, device: examples.tailored(network),
     finish=_finish,
+    can_shard=True,
 )

@@ -33,7 +33,7 @@ def pictures():
 def cosines(reference, pictures, device, precision):
     model, preprocess = reference
     batch = torch.stack([preprocess(Image.fromarray(picture.transpose(1, 2, 0))) for picture in pictures])
-    ours = embed_pictures(find_clip(DEFAULT_MODEL), pictures, device, precision)
+    ours = embed_pictures(find_clip(DEFAULT_MODEL), str(device), precision, pictures)
     return (ours * model.encode_image(batch, normalize=True).numpy()).sum(axis=1)
 
 

@@ -17,6 +17,7 @@ from geoformer.jobs.places.regions.model import RegionConfig, Regions
 from geoformer.jobs.places.regions.sources import neighbourhoods
 from geoformer.runtime.configs import Overrides, RawConfig, checked
 from geoformer.runtime.tasks import Schedule
+from geoformer.runtime.team import Team
 from geoformer.tokenizers.ground import Frame
 from geoformer.tokens import Kind
 
@@ -70,9 +71,9 @@ def embed_units(
         network = Regions(settings.model, [each.vocabulary() for each in examples.contents], frame)
     except (ValueError, RuntimeError) as error:
         raise InputError(f"model: {error}") from None
-    fit = Fit(network, examples, settings.training, checkpoint, progress)
+    fit = Fit(network, examples, settings.training, checkpoint, Team(device), progress)
     try:
-        fit.run(device)
+        fit.run()
     except DivergedError:
         raise InputError("training diverged; lower training.learning_rate") from None
     network.load_state_dict(fit.best)

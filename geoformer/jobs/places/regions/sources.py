@@ -192,7 +192,7 @@ def _poi_spots(name: str, pois: pd.DataFrame, text_model: StrPath | None) -> Spo
 
 
 def _tile_spots(index: StrPath) -> Spots:
-    tiles = IndexStore.open(index).tiles(["lon", "lat", "geometry", "embedding"])
+    tiles = IndexStore.open(index).warn_if_unfinished().tiles(["lon", "lat", "geometry", "embedding"])
     if not len(tiles):
         raise InputError(f"{index}: holds no imagery")
     places, footprints = np.c_[tiles["lon"], tiles["lat"]], shapely.from_wkb(tiles["geometry"].to_numpy())

@@ -8,8 +8,10 @@ from geoformer.runtime.hardware import DTYPES, Precision, float_precision
 from geoformer.runtime.int8_resnet import Int8ResNet, is_basic_resnet
 from geoformer.runtime.loading import load_network, speed_up
 from geoformer.runtime.model_files import ModelFolder
+from geoformer.runtime.workers import loaded_once
 
 
+@loaded_once
 def load_finder(folder: ModelFolder, device: torch.device, precision: Precision) -> RoadFinder:
     """In int8 only the backbone is, and only if it is a ResNet."""
     model = speed_up(load_network(folder, FinderConfig, RoadFinder), device, torch.float32)

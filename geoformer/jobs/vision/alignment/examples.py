@@ -23,6 +23,7 @@ from geoformer.runtime.clip_files import TEMPLATES
 from geoformer.runtime.clip_towers import load_image_tower, load_text_tower
 from geoformer.runtime.hardware import float_precision
 from geoformer.runtime.tasks import Batch, Settings
+from geoformer.runtime.workers import Threads
 from geoformer.tokenizers.clip import resize
 
 _CAPTION_COLUMNS = ("captions", "caption", "text", "description")
@@ -76,7 +77,9 @@ class Pairs:
             return (tokens if config.image_blocks else tokens[:, :1]).half().cpu().numpy()
 
         jobs = list(batched(range(len(self.own)), _IMAGES_A_FILE, strict=False))
-        self.files = Walk(self.folder, device, progress, self.chips.pixels.data).run("Embedding", images, jobs)
+        self.files = Walk(self.folder, Threads(str(device)), progress, self.chips.pixels.data).run(
+            "Embedding", images, jobs
+        )
         self.words = []
         for part in batched(self.sentences, 64, strict=False):
             tokens, ends = text.before(config.text_blocks, part)

@@ -14,7 +14,7 @@ from geoformer.jobs.vision.gallery import draw_box, draw_gallery, picture_of
 from geoformer.jobs.vision.grounding.finders import TrainedFinder, ZeroShotFinder
 from geoformer.jobs.vision.grounding.model import Grounder, GrounderConfig
 from geoformer.jobs.vision.grounding.pictures import BoxData, Picture, read_pictures
-from geoformer.runtime.batches import map_batches
+from geoformer.runtime.batches import map_jobs
 from geoformer.runtime.hardware import choose_device
 from geoformer.runtime.model_files import ModelFolder
 from geoformer.runtime.tasks import Scores
@@ -49,7 +49,7 @@ def evaluate(folder: ModelFolder, data: BoxData, split: str, figure: Any) -> Sco
             )
         return found
 
-    results = [each for part in map_batches(lambda part: list(map(answer, part)), pictures, device, 1) for each in part]
+    results = list(map_jobs(answer, pictures, device))
     if figure:
         shown = np.unique(np.linspace(0, len(pictures) - 1, _SHOWN).astype(int))
         last = [results[at][-1] for at in shown]

@@ -18,6 +18,7 @@ from geoformer.jobs.vision.sources import Draws, imagery_of
 from geoformer.jobs.vision.symmetries import turn_boxes, turn_words
 from geoformer.jobs.vision.walking import Walk
 from geoformer.runtime.tasks import Settings
+from geoformer.runtime.workers import Threads
 
 _VIEWS = (0, 5, 3, 6, 1, 2, 4, 7)
 _SENTENCES = 12  # for each picture of a batch
@@ -61,7 +62,7 @@ class SentenceExamples:
 
         network.eval().to(device)
         inputs = repr(([each.series.mosaics[0].scenes for each in self.pictures], self.views)).encode()
-        self.files = Walk(self.folder, device, self.progress, inputs).run("Embedding", maps, self.views)
+        self.files = Walk(self.folder, Threads(str(device)), self.progress, inputs).run("Embedding", maps, self.views)
         return network
 
     def batch(self, size: int, random: np.random.Generator, device: torch.device, done: float) -> dict[str, Any]:

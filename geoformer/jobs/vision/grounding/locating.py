@@ -32,6 +32,7 @@ from geoformer.jobs.vision.walking import Walk
 from geoformer.runtime.clip_files import DEFAULT_MODEL, find_clip
 from geoformer.runtime.hardware import choose_device
 from geoformer.runtime.model_files import ModelFolder, find_model
+from geoformer.runtime.workers import Threads
 
 _WINDOW = 1024  # pixels, unless a trained model knows better
 _MOST_CHARACTERS, _MOST_PANELS = 2000, 4
@@ -96,7 +97,7 @@ def locate(
         return np.c_[boxes * np.tile(np.divide(matched[at].given.grid.box[2:], series.grid.box[2:]), 2), scores][is_own]
 
     with workspace(output, job_key(version, matched, options, region, device, text)) as scratch:
-        found = [np.load(path) for path in Walk(scratch, chosen, progress).run("Locating", work, jobs)]
+        found = [np.load(path) for path in Walk(scratch, Threads(device), progress).run("Locating", work, jobs)]
         if not sum(map(len, found)):
             raise InputError(f"{matched[0].given.name}: has no data to look at")
         owners = np.repeat([at for at, *_ in jobs], list(map(len, found)))

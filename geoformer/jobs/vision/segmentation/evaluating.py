@@ -20,7 +20,7 @@ from geoformer.jobs.vision.gallery import draw_gallery, picture_of
 from geoformer.jobs.vision.segmentation.model import Segmenter, SegmenterConfig
 from geoformer.jobs.vision.segmentation.settings import SceneData, prepare
 from geoformer.jobs.vision.segmentation.windows import blank, weighted_chances, window_groups, years_of
-from geoformer.runtime.batches import map_batches
+from geoformer.runtime.batches import map_jobs
 from geoformer.runtime.hardware import choose_device
 from geoformer.runtime.model_files import ModelFolder
 from geoformer.runtime.tasks import Scores
@@ -48,9 +48,7 @@ def evaluate(folder: ModelFolder, data: SceneData, split: str, figure: Any) -> S
             panels = _panels(config, sheet, truth, found) if figure and sheet in sheets[:_SHOWN] else []
             return confusion(truth[truth >= 0], found[truth >= 0], len(places)), panels
 
-        results = [
-            each for part in map_batches(lambda part: list(map(compare, part)), sheets, device, 1) for each in part
-        ]
+        results = list(map_jobs(compare, sheets, device))
     matrix = np.sum([each for each, _ in results], axis=0)
     if figure:
         left, right = figure.subfigures(1, 2, width_ratios=(3, 1) if len(places) < 5 else (3, 2))

@@ -1,11 +1,11 @@
 """Running the segmenter over whole scenes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 import numpy as np
+import shapely
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
@@ -18,8 +18,7 @@ from geoformer.jobs.vision.encoder import Imagery
 from geoformer.jobs.vision.inputs import Matched
 from geoformer.jobs.vision.segmentation.model import Segmenter
 from geoformer.jobs.vision.segmentation.windows import weighted_chances, window_groups, years_of
-from geoformer.jobs.vision.surfaces import Legend, Surface
-from geoformer.jobs.vision.walking import Walk
+from geoformer.jobs.vision.surfaces import Legend, Run, Surface
 
 _GROUP = 4  # windows a side that are read and stored together
 
@@ -36,14 +35,13 @@ class PixelModel:
     def legend(self) -> Legend:
         return Legend("class", self.model.config.names, self.model.config.codes)
 
-    def surfaces(self, scenes: Sequence[Matched], area: Area | None, walk: Walk) -> list[Surface]:
+    def surfaces(self, scenes: Sequence[Matched], area: Area | None, run: Run) -> list[Surface]:
         groups = [self._groups(scene.for_model, area) for scene in scenes]
-        jobs = [(scene.for_model, windows) for scene, own in zip(scenes, groups, strict=True) for windows in own]
-        paths = iter(walk.run("Predicting", self._work, jobs))
-        parts = [[(hull(windows), next(paths)) for windows in own] for own in groups]
+        places = list(zip(scenes, groups, strict=True))
+        paths = iter(run([(scene.for_model.near(hull(each)), each) for scene, own in places for each in own]))
         return [
-            Surface(scene.given, scene.for_model.grid, partial(self._summed, own), True)
-            for scene, own in zip(scenes, parts, strict=True)
+            Surface(scene.given, scene.for_model.grid, self._reader([(hull(each), next(paths)) for each in own]), True)
+            for scene, own in places
         ]
 
     def _groups(self, series: Series, area: Area | None) -> list[list[Box]]:
@@ -56,16 +54,20 @@ class PixelModel:
             is_wanted &= area.intersects(series.grid.footprints(hulls))
         return [windows for windows, wanted in zip(groups, is_wanted, strict=True) if wanted]
 
-    def _work(self, job: tuple[Series, list[Box]]) -> NDArray:
+    def work(self, job: tuple[Series, list[Box]]) -> NDArray:
         (series, windows), config = job, self.model.config
         years = years_of(series.years, config.dates, config.is_dated)
         return weighted_chances(self.model, *series.read(hull(windows)), years, windows).half().numpy()
 
-    def _summed(self, parts: Sequence[tuple[Box, Path]], box: Box) -> Tensor:
-        total = torch.zeros(len(self.model.config.names), box[3] - box[1], box[2] - box[0])
-        for stored, path in parts:
-            if shared := overlap(stored, box):
-                total[:, *slices(shared, box)] += torch.from_numpy(
-                    np.load(path, mmap_mode="c")[:, *slices(shared, stored)]
-                )
-        return total
+    def _reader(self, parts: Sequence[tuple[Box, Path]]) -> Callable[[Box], Tensor]:
+        tree = shapely.STRtree([shapely.box(*stored) for stored, _ in parts])
+
+        def summed(box: Box) -> Tensor:
+            total = torch.zeros(len(self.model.config.names), box[3] - box[1], box[2] - box[0])
+            for stored, path in (parts[at] for at in sorted(tree.query(shapely.box(*box)))):
+                if shared := overlap(stored, box):
+                    chances = np.load(path, mmap_mode="c")[:, *slices(shared, stored)]
+                    total[:, *slices(shared, box)] += torch.from_numpy(chances)
+            return total
+
+        return summed

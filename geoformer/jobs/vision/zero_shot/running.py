@@ -32,4 +32,5 @@ def load_tile_model(folder: ModelFolder, device: torch.device, precision: str | 
         Legend("class", model.config.names),
         stored_side(imagery),
         lambda chips: model(embed(chips)).softmax(dim=1),
+        device,
     )

@@ -128,7 +128,7 @@ def test_an_index_stored_in_format_1_still_opens(tmp_path):
 def test_approximate_search_agrees_with_a_scan(tmp_path, tiny_model):
     scene = write(tmp_path / "a.tif", texture(1500, 1500), PLACE @ Affine.scale(2))
     store = IndexStore.open(geoformer.index(scene, tmp_path / "a.index", model=tiny_model, tile=32))
-    assert store.is_approximate
+    assert len(store) > 30_000 and not store.needs_training
     for example in ("a field", shapely.Point(7.97, 46.31)):
         run = Search(store, Query(make_terms(store, [example], None)))
         # LanceDB's quantiser takes no seed, and the recall of a few hits varies from one index to the next.

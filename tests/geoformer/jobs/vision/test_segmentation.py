@@ -65,7 +65,7 @@ def test_nodata_an_area_and_other_pixel_sizes(model, tmp_path):
 
 
 def test_a_stopped_run_goes_on(model, labelled, tmp_path, monkeypatch):
-    work, jobs = mapping.PixelModel._work, []
+    work, jobs = mapping.PixelModel.work, []
 
     def stopped(self, job):
         jobs.append(job)
@@ -74,7 +74,7 @@ def test_a_stopped_run_goes_on(model, labelled, tmp_path, monkeypatch):
         return work(self, job)
 
     unbroken = geoformer.predict(model, labelled["images"], tmp_path / "unbroken.tif")
-    monkeypatch.setattr(mapping.PixelModel, "_work", stopped)
+    monkeypatch.setattr(mapping.PixelModel, "work", stopped)
     with pytest.raises(KeyboardInterrupt):
         geoformer.predict(model, labelled["images"], tmp_path / "map.tif")
     assert not (tmp_path / "map.tif").exists()

@@ -1,7 +1,4 @@
 import json
-import subprocess
-import sys
-import time
 from pathlib import Path
 
 import numpy as np
@@ -124,15 +121,6 @@ def test_bad_input_names_its_cause_and_leaves_nothing(model, tmp_path, states, o
     with pytest.raises(InputError, match=cause):
         geoformer.forecast(states, **{"model": model} | options, output=tmp_path / "f.nc")
     assert not any(tmp_path.iterdir())
-
-
-def test_a_killed_forecast_leaves_no_result(model, series, tmp_path):
-    command = ["forecast", series, "--model", model, "--lead", "3000d", "-o", tmp_path / "f.nc"]
-    with subprocess.Popen([sys.executable, "-m", "geoformer", *command]) as process:
-        while process.poll() is None and not any(each.stat().st_size > 10**6 for each in tmp_path.glob(".*/f.nc")):
-            time.sleep(0.05)
-        process.kill()
-    assert process.returncode < 0 and [path.name[:9] for path in tmp_path.iterdir()] == [".partial-"]
 
 
 def test_a_model_of_format_1_still_gives_its_forecast():

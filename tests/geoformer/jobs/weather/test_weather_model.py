@@ -6,7 +6,7 @@ import torch
 
 from geoformer.jobs.weather.domain import Domain, Map
 from geoformer.jobs.weather.model import WeatherConfig, WeatherModel
-from geoformer.jobs.weather.rollout import last_steps, rollout
+from geoformer.jobs.weather.rollout import Rollout, last_steps
 from geoformer.jobs.weather.views import View
 from geoformer.tokenizers.fields import Lattice
 
@@ -72,7 +72,9 @@ def test_long_leads_take_the_fewest_and_longest_steps():
     assert [last_steps((6, 24), 54)[lead] for lead in (18, 24, 30, 48, 54)] == [6, 24, 6, 24, 6]
     assert last_steps((6, 18, 24), 36)[36] == 18
     model, state = network()
-    ((_, values),) = rollout(model, state, NOW, KNOWN, [54])
+    _, rest = Rollout({0: state}, NOW, KNOWN, [30, 54]).advance(model, 1)
+    assert list(rest.states) == [24]
+    values = rest.advance(model, 1)[0][54]
     for start, hours in ((0, 24), (24, 24), (48, 6)):
         state = model(state, NOW + start, hours, KNOWN)
     torch.testing.assert_close(values, state[:, -1])
