@@ -121,7 +121,7 @@ def remove_folder(path: Path) -> None:
 @contextmanager
 def _scratch(path: Path) -> Iterator[Path]:
     """An empty folder beside `path`. Its name is fixed, so what a killed run left there goes with the next run."""
-    root = path.absolute().with_name(f".partial-{path.name}")
+    root = path.absolute().with_name(f".{path.name}.partial")
     with explaining_full_disk(path), locked(root / "lock", path, _PATIENCE):
         try:
             shutil.rmtree(scratch := root / "draft", ignore_errors=True)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 import shapely
@@ -14,6 +14,7 @@ from data_pipelines.geodesy import Floats
 from data_pipelines.networks.graph import Flags, Indices, Network
 
 _CELLS_PER_BATCH = 4_000_000
+_ON_NODE = 1e-6  # metres
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,21 +102,46 @@ class Spots:
 
         Paths are searched between nodes only, which are far fewer than spots.
         """
-        ends, rests = self._ways_out()
+        return self._distances(self._to_nodes(limit), targets)
+
+    def around(self, targets: Spots, limit: float) -> Iterator[tuple[Indices, NDArray[np.float32]]]:
+        """For each spot, the `targets` on the edges that it reaches within `limit`, and its `distances` to them.
+
+        `targets` must be in their edges' order. This costs far less where most of them are out of reach.
+        """
+        firsts = np.searchsorted(targets.edges, np.arange(len(self.network.lines) + 1))
+        starts, ends = np.ascontiguousarray(self.network.ends.T)
+        for batch in self.batches(0):
+            for at, to_nodes in enumerate(self[batch]._to_nodes(limit), batch.start):
+                is_near = to_nodes <= limit
+                edges = np.union1d(np.flatnonzero(is_near[starts] | is_near[ends]), self.edges[at])
+                counts = firsts[edges + 1] - firsts[edges]
+                near = np.repeat(firsts[edges] - np.cumsum(counts) + counts, counts) + np.arange(counts.sum())
+                yield near, self[at : at + 1]._distances(to_nodes[None], targets[near])[0]
+
+    def _to_nodes(self, limit: float) -> NDArray[np.float32]:
+        """[spots, nodes]. A spot on a node needs one search, and any other one from each end of its edge."""
+        ends, rests = self._ways_out
+        is_on_node, nearer = rests.min(axis=0) < _ON_NODE, (rests.argmin(axis=0), np.arange(len(self)))
+        ends, rests = (np.where(is_on_node, each[nearer], each) for each in (ends, rests))
         starts, rows = np.unique(ends, return_inverse=True)
         between = dijkstra(_adjacency(self.network), indices=starts, limit=limit).astype(np.float32)
-        to_nodes = np.minimum(*(between[row] + rest[:, None] for row, rest in zip(rows, rests, strict=True)))
-        lengths = np.minimum(*(to_nodes[:, end] + rest for end, rest in zip(*targets._ways_out(), strict=True)))
+        return np.minimum(*(between[row] + rest[:, None] for row, rest in zip(rows, rests, strict=True)))
+
+    def _distances(self, to_nodes: NDArray[np.float32], targets: Spots) -> NDArray[np.float32]:
+        lengths = np.minimum(*(to_nodes.take(end, axis=1) + rest for end, rest in zip(*targets._ways_out, strict=True)))
         ours, theirs = same = np.nonzero(self.edges[:, None] == targets.edges)
         lengths[same] = np.minimum(lengths[same], np.abs(self.offsets[ours] - targets.offsets[theirs]))
         return lengths
 
+    @cached_property
     def _ways_out(self) -> tuple[Indices, NDArray[np.float32]]:
         """The two ends [2, spots] of each spot's edge, and how far they are."""
         rests = np.array([self.offsets, self.network.lengths[self.edges] - self.offsets], np.float32)
         return self.network.ends[self.edges].T, rests
 
 
+@lru_cache(maxsize=2)
 def _adjacency(network: Network) -> csr_array:
     """Both ways along the shortest of each set of parallel edges, which a sparse matrix would add up."""
     order, count = np.argsort(network.lengths), len(network.nodes)

@@ -96,8 +96,10 @@ def _piece(dataset: xr.Dataset, array: xr.DataArray, roles: Roles, source: str, 
     attrs = {key: str(array.attrs[key]) for key in _KEPT_ATTRS if key in array.attrs}
     hours = _accumulation(dataset, array, roles, quantity, times)
     members, leads = roles["member"].size if "member" in roles else 1, _leads(roles["lead"]) if "lead" in roles else ()
-    load = partial(_load, array.variable, roles)
-    return Piece(source, name, quantity, grid, load, times, levels, level_units, attrs, hours, members, leads)
+    load, stored = partial(_load, array.variable, roles), array.encoding.get("preferred_chunks", {})
+    axes = (roles[role].dims if role in roles else () for role in ("time", "latitude", "longitude"))
+    chunks = tuple(int(np.max(stored.get(dims[0], 1))) if dims else 1 for dims in axes)
+    return Piece(source, name, quantity, grid, load, times, levels, level_units, attrs, hours, members, leads, chunks)
 
 
 def _grid(array: xr.DataArray, roles: Roles) -> LatLonGrid:
@@ -169,7 +171,15 @@ def _accumulation(
     return 1 if times is not None and len(times) > 1 and np.abs(np.diff(times)).min() == HOUR else None
 
 
-def _load(variable: xr.Variable, roles: Roles, times: NDArray, levels: Sequence[int], member: int, lead: int) -> Values:
+def _load(
+    variable: xr.Variable,
+    roles: Roles,
+    times: NDArray,
+    levels: Sequence[int],
+    member: int,
+    lead: int,
+    window: tuple[slice, slice] = np.s_[:, :],
+) -> Values:
     dims = {role: each.dims[0] for role, each in roles.items() if each.ndim}
     if "time" not in roles and (cycles := [role for role in _CYCLES if role in dims]):
         dates = pd.DatetimeIndex(times)
@@ -183,6 +193,7 @@ def _load(variable: xr.Variable, roles: Roles, times: NDArray, levels: Sequence[
         rest = {role: each for role, each in roles.items() if role not in cycles}
         return np.concatenate([_load(cell, rest, times[:1], levels, member, lead) for cell in cells])
     wanted = {"time": _as_slice(times), "level": _as_slice(np.array(levels)), "member": member, "lead": lead}
+    wanted |= {"latitude": window[0], "longitude": window[1]}
     kept = [dims.get(role, f"no {role}") for role in ("expver", "time", "level", "latitude", "longitude")]
     chosen = {dim: 0 for dim in variable.dims if dim not in kept} | {
         dims[role]: wanted[role] for role in wanted.keys() & dims

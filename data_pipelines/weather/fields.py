@@ -15,6 +15,7 @@ from data_pipelines.errors import InputError
 from data_pipelines.weather.files import Sources, find_pieces
 from data_pipelines.weather.grids import LatLonGrid, Values
 from data_pipelines.weather.pieces import Piece
+from data_pipelines.weather.slabs import Slabs
 from data_pipelines.weather.times import HOUR, Times, span_text, time_text
 
 _PACKING_ERROR = 2e-3  # of a field's range
@@ -36,7 +37,8 @@ class Weather:
 
     def __init__(self, sources: Sources, scratch: Path, group: str | None = None) -> None:
         found = list(find_pieces(sources, scratch, group))
-        self.pieces = [each for each in found if isinstance(each, Piece)]
+        slabs = Slabs(scratch)
+        self.pieces = [slabs.quickened(each) for each in found if isinstance(each, Piece)]
         self.skipped = [each for each in found if isinstance(each, InputError)]
         if not self.pieces:
             raise self.skipped[0] if self.skipped else InputError(f"{sources}: holds no gridded weather")

@@ -25,6 +25,7 @@ class Piece:
     levels: hPa, or (None,). `level_units` is how the file counts them, and empty if the level is in the name.
     hours: what it is accumulated over: 0 if it is not, and None if the file does not say.
     leads: hours, for a forecast, whose `times` are its starts.
+    chunks: the times, rows and columns that are decoded together. With several times, `load` also takes a `window`.
     """
 
     source: str
@@ -39,6 +40,7 @@ class Piece:
     hours: float | None = 0
     members: int = 1
     leads: tuple[float, ...] = ()
+    chunks: tuple[int, ...] = (1, 1, 1)
 
     @cached_property
     def unit(self) -> Unit:

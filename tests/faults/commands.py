@@ -61,8 +61,8 @@ COMMANDS = {
     "heat map": _replacing("search IN/a.index lake --heatmap", "x.tif", "--like road"),
     "export": Command("export IN/a.index -o x.parquet --overwrite", "x.parquet", "search IN/a.index lake -o x.parquet"),
     "roads": _replacing("roads URL/park.tif -o", "x.gpkg", "--threshold 0.9", "park.tif"),
-    "roads of a mask": _replacing("roads --mask URL/mask.tif -o", "x.geojson", "--gap 0", "mask.tif"),
-    "roads of lines": _replacing("roads --network IN/lines.gpkg -o", "x.graphml", "--gap 0", "lines.gpkg"),
+    "roads of a mask": _replacing("roads --mask URL/mask.tif -o", "x.geojson", "--area 7.9,46.3163,8,46.4", "mask.tif"),
+    "roads of lines": _replacing("roads --network IN/lines.gpkg -o", "x.graphml", "--mask IN/mask.tif", "lines.gpkg"),
     "forecast": _replacing(
         f"forecast IN/waves.nc {_FORECAST} --members 3 -o", "x.nc", "--seed 1", "waves.nc weather/model.json"
     ),
@@ -80,7 +80,7 @@ COMMANDS = {
     "predict tiles": _replacing(
         "predict IN/classification URL/fields.tif -o", "x.csv", "--precision bf16", "fields.tif"
     ),
-    "locate": _replacing("locate IN/a.tif lake --model IN/clip -k 3 -o", "x.gpkg", "-k 1", "a.tif"),
+    "locate": _replacing("locate IN/a.tif lake --model IN/clip -o", "x.gpkg", "--bands 2", "a.tif"),
     "regions": _replacing(f"regions grid:500 {_REGIONS} -o", "x.parquet", "--clusters 2", "town.gpkg"),
     "view": Command(
         "view IN/lines.gpkg IN/a.tif --export x.html --overwrite",

@@ -132,7 +132,8 @@ def test_a_fault_damages_nothing_and_the_rerun_is_right(world, tmp_path, fault, 
             assert fault != "Ctrl-C" or run.seconds < 2
             assert run.status != 0 or found == whole.after, "it claimed to succeed"
         if found not in (before, whole.after):
-            assert says_it_is_unfinished(output), "a part looks like the whole"
+            names_what_it_lacks = command.grows and "b.tif: " in runs[0].errors
+            assert says_it_is_unfinished(output) or names_what_it_lacks, "a part looks like the whole"
             assert (before or set()) <= found <= whole.after, "the earlier result is damaged"
 
         assert (rerun := Run(words, folder).wait()).status == 0, rerun.errors

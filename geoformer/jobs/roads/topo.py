@@ -3,6 +3,8 @@
 It follows the variant that Sat2Graph and SAM-Road report, whose distances are set in degrees of latitude.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 import shapely
 from scipy.sparse import csr_array, hstack
@@ -38,24 +40,20 @@ def topo(truth: Network, candidate: Network, radius: float) -> tuple[float, floa
         for each in (truth, candidate)
     )
     fits, reach, scores = _fits(marbles, holes), radius * _NOMINAL_METRE, []
-    for batch in partners.batches(max(len(holes), len(marbles))):
-        near_holes, near_marbles = (
-            _reached(seeds[paired[batch]], holes, reach),
-            _reached(partners[batch], marbles, reach),
-        )
-        for ours, theirs in zip(near_marbles, near_holes, strict=True):
-            local = fits[np.flatnonzero(ours)][:, np.flatnonzero(theirs)]
-            # A true road may stand for two carriageways, so for precision each hole takes two marbles.
-            doubled = hstack([local, local], format="csr")
-            scores.append((_matched(doubled) / max(1, ours.sum()), _matched(local) / max(1, theirs.sum())))
+    for ours, theirs in zip(_reached(partners, marbles, reach), _reached(seeds[paired], holes, reach), strict=True):
+        local = fits[ours][:, theirs[0] : theirs[-1] + 1][:, theirs - theirs[0]] if len(theirs) else fits[:0, :0]
+        # A true road may stand for two carriageways, so for precision each hole takes two marbles.
+        doubled = hstack([local, local], format="csr")
+        scores.append((_matched(doubled) / max(1, len(ours)), _matched(local) / max(1, len(theirs))))
     precisions, recalls = np.array(scores).T
     kept = _unrivalled(partners, precisions)
     return float(precisions[kept].mean()), float(recalls[kept].sum() / len(seeds))
 
 
-def _reached(starts: Spots, samples: Spots, reach: float) -> Flags:
-    """[starts, samples]: within `reach` along the roads or, as in published figures, on the same straight segment."""
-    return (starts.distances(samples, reach) <= reach) | (starts.segments[:, None] == samples.segments)
+def _reached(starts: Spots, samples: Spots, reach: float) -> Iterator[Indices]:
+    """For each start, the samples within `reach` along the roads or, as in published figures, on its straight segment."""
+    for segment, (near, distances) in zip(starts.segments, starts.around(samples, reach), strict=True):
+        yield near[(distances <= reach) | (samples.segments[near] == segment)]
 
 
 def _partners(seeds: Spots, network: Network) -> tuple[Spots, Indices]:
