@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup demo browser test lint pytest benchmark-setup
+.PHONY: setup demo browser test lint pytest faults benchmark-setup
 
 setup: .venv/installed
 
@@ -34,6 +34,9 @@ lint: setup
 
 pytest: setup
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile
+
+faults: setup
+	GEOFORMER_FAULTS=310 OMP_NUM_THREADS=1 $(BIN)/pytest tests/faults
 
 benchmark-setup: setup
 	$(BIN)/pip install --quiet --editable ".[benchmark]"

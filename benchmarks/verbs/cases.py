@@ -37,9 +37,9 @@ _BRIEFLY = ["training.epochs=1", "training.steps=100"]
 CASES: dict[str, Callable[[Any, int], Call]] = {
     "info, small scenes": lambda at, _: call("info", at(made.small_scenes)),
     "info, GRIB": lambda at, _: call("info", at(made.grib)),
-    "index, striped": lambda at, _: call("index", at(made.striped), output="x", tile=300),
-    "index, JPEG": lambda at, _: call("index", at(made.jpeg), output="x", tile=300),
-    "index, 13 bands": lambda at, _: call("index", at(made.thirteen_bands), output="x", tile=3000),
+    "index, striped": lambda at, _: call("index", at(made.striped), output="x", overlap=0),
+    "index, JPEG": lambda at, _: call("index", at(made.jpeg), output="x", overlap=0),
+    "index, 13 bands": lambda at, _: call("index", at(made.thirteen_bands), output="x", tile=2240, overlap=0),
     "index, small scenes": lambda at, _: call("index", at(made.small_scenes), output="x", tile=100),
     "index, POIs": lambda at, _: call("index", None, pois=at(made.pois), output="x"),
     "search": lambda at, _: call("search", at(made.index), "a car park", output="x.geojson"),

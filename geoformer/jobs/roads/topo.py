@@ -51,7 +51,7 @@ def topo(truth: Network, candidate: Network, radius: float) -> tuple[float, floa
 
 
 def _reached(starts: Spots, samples: Spots, reach: float) -> Iterator[Indices]:
-    """For each start, the samples within `reach` along the roads or, as in published figures, on its straight segment."""
+    """For each start, the samples within `reach` along the roads or, as in published figures, on its own segment."""
     for segment, (near, distances) in zip(starts.segments, starts.around(samples, reach), strict=True):
         yield near[(distances <= reach) | (samples.segments[near] == segment)]
 

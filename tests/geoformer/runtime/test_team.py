@@ -70,6 +70,24 @@ def test_each_batch_and_each_loss_counts_once(config, expected, tmp_path, monkey
     assert errors.abs().mean() < (1e-5 if device == "cpu" else 3e-3)
 
 
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
+@pytest.mark.parametrize("sharded", [False, True])
+def test_a_team_of_one_gpu_learns_as_that_gpu_alone_does(config, tmp_path, monkeypatch, sharded):
+    """It goes through NCCL, and DDP or FSDP, as a larger team would."""
+    overrides = {"training.sharded": sharded, "training.epochs": 2, "model.checkpointing": True}
+    alone = geoformer.train(config, tmp_path / "alone", overrides=overrides)
+    place = {
+        "GEOFORMER_MEETING": (tmp_path / "meeting").as_uri(),
+        "NCCL_SOCKET_IFNAME": "lo",
+        "GLOO_SOCKET_IFNAME": "lo",
+    }
+    for name, value in (place | {"RANK": "0", "WORLD_SIZE": "1", "LOCAL_WORLD_SIZE": "1"}).items():
+        monkeypatch.setenv(name, value)
+    assert geoformer.train(config, tmp_path / "team", overrides=overrides).scores == pytest.approx(
+        alone.scores, rel=0.01
+    )
+
+
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
