@@ -1,7 +1,6 @@
 """Finding, downloading and fingerprinting an OpenCLIP model."""
 
 import hashlib
-import json
 import logging
 import re
 from dataclasses import dataclass, field, replace
@@ -10,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from data_pipelines.errors import InputError
+from geoformer.runtime.clip_configs import CONFIG, read_clip_config
 from geoformer.runtime.hub import checksum, download, download_failed
 from geoformer.runtime.model_files import WEIGHTS, ModelFolder, find_model
 
@@ -17,7 +17,7 @@ DEFAULT_ARCHITECTURE = "ViT-B-32-quickgelu"
 DEFAULT_MODEL = f"{DEFAULT_ARCHITECTURE}:openai"
 TEMPLATES = ("a satellite photo of {}.", "an aerial photo of {}.", "{} seen from above.", "a google earth image of {}.")
 
-_CONFIG, _WEIGHTS = "open_clip_config.json", ("open_clip_model.safetensors", "open_clip_pytorch_model.bin")
+_WEIGHTS = ("open_clip_model.safetensors", "open_clip_pytorch_model.bin")
 _log = logging.getLogger(__name__)
 
 
@@ -56,12 +56,17 @@ def _found_again(name: str, fingerprint: str) -> ClipFiles:
 
 def find_clip(name: str) -> ClipFiles:
     """From `ARCHITECTURE[:TAG]`, `[ARCHITECTURE:]CHECKPOINT`, a model's folder, or `[hf-hub:]OWNER/REPOSITORY`."""
+    return _find(name, ())
+
+
+def _find(name: str, tuned: tuple[str, ...]) -> ClipFiles:
+    """`tuned` are the alignment models that led here, each naming the next as its base."""
     import open_clip
 
     path = Path(name.removeprefix("local-dir:")).expanduser()
     if find_model(path):
-        return _from_alignment(path)
-    if (path.parent / _CONFIG).is_file() and path.is_file():
+        return _from_alignment(path, tuned)
+    if (path.parent / CONFIG).is_file() and path.is_file():
         return _from_folder(str(path.resolve()), path.parent, path)
     if path.is_dir():
         return _from_folder(str(path.resolve()), path)
@@ -74,19 +79,19 @@ def find_clip(name: str) -> ClipFiles:
     if architecture.replace("/", "-") in open_clip.list_models():
         return _from_architecture(architecture.replace("/", "-"), tag)
     if re.fullmatch(r"[\w-]+/[\w.-]+", repository := name.removeprefix("hf-hub:")) and not name.endswith(".pt"):
-        config = download(repository, (_CONFIG,))
+        config = download(repository, (CONFIG,))
         return _from_folder(f"hf-hub:{repository}", config.parent, download(repository, _WEIGHTS))
     raise InputError(f"{name}: not an OpenCLIP model name, a hub id, a checkpoint or a model folder")
 
 
-def _from_alignment(path: Path) -> ClipFiles:
+def _from_alignment(path: Path, tuned: tuple[str, ...]) -> ClipFiles:
     folder = ModelFolder.open(path)
     architecture, name = folder.card.architecture, str(path.resolve() if path.is_dir() else path)
     if folder.card.task != "alignment":
         raise InputError(f"{path}: is a {folder.card.task} model, and only an alignment model stands for CLIP")
-    if architecture.get("clip") in (name, str(path)):
+    if name in tuned:
         raise InputError(f"{path}: has replaced the model that it was tuned from")
-    base, weights = find_clip(str(architecture.get("clip"))), folder.path / WEIGHTS
+    base, weights = _find(str(architecture.get("clip")), (*tuned, name)), folder.path / WEIGHTS
     if base.fingerprint != architecture.get("fingerprint"):
         raise InputError(f"{path}: was tuned from another model than {base.name} is now")
     fingerprint = hashlib.sha256((base.fingerprint + _fingerprint(weights, {})).encode()).hexdigest()[:32]
@@ -117,15 +122,10 @@ def _from_folder(name: str, folder: Path, weights: Path | None = None) -> ClipFi
     checkpoints = (
         file for suffix in ("safetensors", "bin", "pt", "pth") for file in sorted(folder.glob(f"*.{suffix}"))
     )
-    if not (folder / _CONFIG).is_file() or not (weights := weights or next(checkpoints, None)):
-        raise InputError(f"{name}: a model folder needs {_CONFIG} and a weights file")
-    try:
-        config = json.loads((folder / _CONFIG).read_bytes())
-        fingerprint = _fingerprint(weights, config["model_cfg"])
-    except (ValueError, KeyError) as error:
-        raise InputError(f"{folder / _CONFIG}: not an OpenCLIP configuration ({error})") from error
-    if "trust_remote_code" in json.dumps(config):
-        raise InputError(f"{name}: asks to run its own code, which GeoFormer never does")
+    if not (folder / CONFIG).is_file() or not (weights := weights or next(checkpoints, None)):
+        raise InputError(f"{name}: a model folder needs {CONFIG} and a weights file")
+    config = read_clip_config(folder)
+    fingerprint = _fingerprint(weights, config["model_cfg"])
     return ClipFiles(name, f"local-dir:{folder}", weights, fingerprint, config.get("preprocess_cfg", {}))
 
 

@@ -1,6 +1,7 @@
 """From a model folder to a network, and from that to its fastest form."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from itertools import pairwise
 
 import torch
@@ -10,8 +11,11 @@ from torch import nn
 from torch.nn.utils import fuse_conv_bn_eval
 
 from data_pipelines.errors import InputError
+from geoformer.runtime.allowance import Allowance
 from geoformer.runtime.configs import checked
 from geoformer.runtime.model_files import CARD, WEIGHTS, ModelFolder
+
+_MOST_GROWTH = 64  # a backbone is built whole, though as little as one of its blocks may be kept
 
 
 def load_network[Config, Network: nn.Module](
@@ -19,10 +23,13 @@ def load_network[Config, Network: nn.Module](
 ) -> Network:
     """In float32 on the CPU, ready to evaluate."""
     architecture = checked(config, folder.card.architecture, str(folder.path / CARD))
+    weights = folder.path / WEIGHTS
     try:
-        network = build(architecture)
-        network.load_state_dict(load_file(folder.path / WEIGHTS))
-    except (ValueError, RuntimeError, SafetensorError) as error:
+        # An alignment model has the sizes of the CLIP that it tunes, and its card gives none.
+        with nullcontext() if folder.card.task == "alignment" else Allowance(weights, _MOST_GROWTH):
+            network = build(architecture)
+        network.load_state_dict(load_file(weights))
+    except (ValueError, RuntimeError, ArithmeticError, TypeError, SafetensorError) as error:
         raise InputError(f"{folder.path}: a damaged model ({str(error)[:200]})") from error
     return network.eval()
 

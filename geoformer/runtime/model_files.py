@@ -49,7 +49,7 @@ class ModelFolder:
         try:
             fields = json.loads((path / CARD).read_bytes())
             is_newer = fields["format"] > FORMAT
-        except (ValueError, KeyError, TypeError) as error:
+        except (ValueError, KeyError, TypeError, RecursionError) as error:
             raise InputError(f"{path / CARD}: not a GeoFormer model card") from error
         if is_newer:
             raise InputError(f"{model}: was made by a newer GeoFormer (model format {fields['format']}); upgrade")

@@ -67,6 +67,8 @@ def _load(name: str, splitter: Path, weights: Path, version: int) -> WordModel:
         (table,) = load_file(weights).values()
     except Exception as error:  # the tokenizers library raises nothing more specific
         raise InputError(f"{name}: not a Model2Vec model with one table of embeddings ({error})") from None
+    if table.ndim != 2 or not table.is_floating_point() or len(table) < compiled.get_vocab_size():
+        raise InputError(f"{name}: its weights are not a table of floats with a row for each of its tokenizer's pieces")
     if tokenizer.padding:
         raise InputError(f"{name}: its tokenizer pads, which that of a Model2Vec model does not")
     return WordModel(name, checksum(weights), Words(compiled, table))

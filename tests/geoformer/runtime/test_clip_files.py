@@ -1,15 +1,19 @@
+import json
 import os
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import open_clip
 import pytest
 import torch
 
 from data_pipelines.errors import InputError
+from geoformer.runtime.clip_configs import read_clip_config
 from geoformer.runtime.clip_files import DEFAULT_MODEL, find_clip
 from geoformer.runtime.clip_towers import load_text_tower
+from geoformer.runtime.model_files import Card
 from tests.rasters import SAMPLES
 
 
@@ -36,6 +40,47 @@ def test_a_checkpoint_that_holds_code_is_refused_and_not_run(tmp_path, tiny_mode
     with pytest.raises(InputError, match="code is never loaded"):
         load_text_tower(find_clip(str(tmp_path)))
     assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize(
+    ("section", "settings", "cause"),
+    [
+        ("vision_cfg", {"timm_model_name": "local-dir:backbone"}, "timm_model_name points"),
+        ("vision_cfg", {"timm_model_kwargs": {"checkpoint_path": "other.pt"}}, "checkpoint_path points"),
+        ("text_cfg", {"hf_model_name": "tower"}, "hf_model_name points"),
+        ("text_cfg", {"hf_model_config": {"_attn_implementation": "some/kernel"}}, "_attn_implementation points"),
+        ("text_cfg", {"tokenizer_kwargs": {"trust_remote_code": True}}, "its own code"),
+    ],
+)
+def test_a_configuration_that_names_code_or_other_files_is_refused(tmp_path, tiny_model, section, settings, cause):
+    path = shutil.copytree(tiny_model, tmp_path / "model") / "open_clip_config.json"
+    config = json.loads(path.read_text())
+    config["model_cfg"][section] |= settings
+    path.write_text(json.dumps(config))
+    with pytest.raises(InputError, match=cause):
+        find_clip(str(path.parent))
+
+
+def test_a_tokenizer_with_its_own_code_is_refused(tmp_path, tiny_model):
+    folder = shutil.copytree(tiny_model, tmp_path / "model")
+    (folder / "tokenizer_config.json").write_text('{"auto_map": {"AutoTokenizer": ["own.Tokenizer", null]}}')
+    with pytest.raises(InputError, match="its own code"):
+        find_clip(str(folder))
+
+
+def test_every_image_model_of_open_clip_may_be_saved_as_a_folder(tmp_path):
+    for config in map(open_clip.get_model_config, open_clip.list_models()):
+        if "vision_cfg" in config:
+            (tmp_path / "open_clip_config.json").write_text(json.dumps({"model_cfg": config}))
+            assert read_clip_config(tmp_path)["model_cfg"] == config
+
+
+def test_models_that_were_tuned_from_each_other(tmp_path):
+    for name, base in ("ab", "ba"):
+        (tmp_path / name).mkdir()
+        Card("alignment", {"clip": str(tmp_path / base)}).write(tmp_path / name)
+    with pytest.raises(InputError, match="replaced the model that it was tuned from"):
+        find_clip(str(tmp_path / "a"))
 
 
 @pytest.mark.parametrize(("name", "cause"), [("ViT-Z-9", "not an OpenCLIP model"), ("ViT-B-32:nope", "one of openai")])
