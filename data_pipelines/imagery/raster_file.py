@@ -1,7 +1,6 @@
 """What one raster file says of itself: georeference, bands, mask and date."""
 
 import datetime
-import logging
 import math
 import re
 from dataclasses import dataclass, replace
@@ -23,6 +22,7 @@ from data_pipelines.imagery import sensors
 from data_pipelines.imagery.files import public_name, version_of
 from data_pipelines.imagery.gdal import forget_replies, opened
 from data_pipelines.imagery.scene import Band, MaskBand, ReadOptions
+from data_pipelines.imagery.truncation import check_whole
 
 MAX_PIXELS = 500_000_000_000
 MAX_BANDS = 1024
@@ -31,7 +31,6 @@ _DATE_TAGS = (
     *("ACQUISITIONDATETIME", "ACQUISITION_DATE", "ACQUISITION_TIME", "DATE_ACQUIRED", "SENSING_TIME"),
     *("PRODUCT_START_TIME", "NITF_IDATIM", "DATETIME", "DATE"),
 )
-_READING_GAPS_AS_ZEROS = ("ENVI", "HFA", "PCIDSK")  # GDAL's drivers
 _WEB_TILE = re.compile(r"(.*)/(\d{1,2})/(\d+)/(\d+)\.\w+")
 _WEB_MERCATOR_WIDTH = 2 * math.pi * 6378137
 
@@ -54,8 +53,8 @@ def inspect_file(path: str, options: ReadOptions) -> RasterFile:
     forget_replies(path)
     with opened(path) as dataset:
         _check_size(name, dataset)
+        check_whole(name, dataset)  # first, as the georeference may be in the part that is lost
         grid = _grid(name, dataset, options)
-        _check_whole(name, dataset)
         bands = [_band(path, dataset, index, grid) for index in dataset.indexes]
         mask = None
         if len(bands) > 1 and _ends_in_alpha(dataset):
@@ -77,20 +76,6 @@ def _check_size(name: str, dataset: DatasetReader) -> None:
         )
     if "complex" in dataset.dtypes[0]:
         raise InputError(f"{name}: holds complex numbers; convert it to amplitude first")
-
-
-def _check_whole(name: str, dataset: DatasetReader) -> None:
-    """Fails at once on most truncated files, before any work is spent on them."""
-    corner = Window(dataset.width - 1, dataset.height - 1, 1, 1)
-    dataset.read(dataset.count, window=corner)
-    dataset.read_masks(1, window=corner)
-    if "://" in name and dataset.driver in _READING_GAPS_AS_ZEROS:
-        logging.getLogger(__name__).warning("%s: in this format a failed request reads as black; download it", name)
-    elif dataset.driver == "ENVI" and Path(name).is_file():
-        header = dataset.tags(ns="ENVI")
-        needed = dataset.width * dataset.height * dataset.count * np.dtype(dataset.dtypes[0]).itemsize
-        if header.get("file_compression", "0") == "0" and Path(name).stat().st_size < needed:
-            raise InputError(f"{name}: the file is truncated; its header describes {needed:,} bytes")
 
 
 class UnplacedError(InputError):

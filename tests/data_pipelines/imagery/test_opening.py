@@ -1,6 +1,7 @@
 """One file: its place, its bands, and what is wrong with it."""
 
 import datetime
+import os
 
 import numpy as np
 import pytest
@@ -107,6 +108,27 @@ def test_truncated_files(tmp_path, driver, suffix):
     path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
     with pytest.raises(InputError, match=rf"cut\.{suffix}: .*truncated"):
         read_values(path)
+
+
+@pytest.mark.parametrize(
+    ("driver", "options", "cut"),
+    [
+        ("HFA", {}, "img"),
+        ("HFA", {"compressed": True}, "img"),
+        ("HFA", {"use_spill": True}, "ige"),
+        ("PCIDSK", {}, "pix"),
+        ("PCIDSK", {"interleaving": "TILED"}, "pix"),
+    ],
+)
+def test_truncated_files_that_gdal_would_read_as_black(tmp_path, driver, options, cut):
+    path, pixels = tmp_path / ("a.img" if driver == "HFA" else "a.pix"), np.tile(RGB, (1, 8, 8))
+    with rasterio.open(write(path, 0 * pixels + 1, driver=driver, **options), "r+") as raster:
+        raster.write(pixels)
+        raster.build_overviews([2])  # which come last, so that a cut spares the georeference
+    assert (read_values(path)[0] == pixels).all()
+    os.truncate(part := path.with_suffix(f".{cut}"), part.stat().st_size * (9 if cut == "img" else 5) // 10)
+    with pytest.raises(InputError, match=rf"a\.{cut}: the file is truncated"):
+        mosaics_of(path)
 
 
 @pytest.mark.parametrize(("name", "cause"), [("a.sid", "MrSID.*gdal_translate"), ("a.ECW", "ECW.*gdal_translate")])
