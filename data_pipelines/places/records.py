@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,6 +27,7 @@ type Sources = Source | Sequence[Source]
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".gz", ".xlsx", ".jsonl", ".ndjson")
 SUFFIXES = (*TABLE_SUFFIXES, *PARQUET_SUFFIXES, ".geojson", ".gpkg", ".shp", ".fgb", ".gpx", ".pbf", ".osm")
+_TOTAL = r"((grand)?totals?|sum(me|a)?|gesamt|合计|总计):?"
 
 
 @dataclass(frozen=True)
@@ -125,7 +127,16 @@ class Records:
             return Records(Table(self.table.name, pd.DataFrame(parts)), self.options).places()
         is_grouped = bool(self.options.crs) and not chinese_system(self.options.crs) and not self._is_geographic()
         x, y = (self.table.numbers(self.key(role), is_grouped, GAPS).to_numpy() for role in ("lon", "lat"))
+        if self._ends_in_total(x, y):
+            x, y = np.r_[x[:-1], np.nan], np.r_[y[:-1], np.nan]
         return self.to_wgs84(x, y)
+
+    def _ends_in_total(self, x: Floats, y: Floats) -> bool:
+        """Whether the last row is a spreadsheet's sum of the others. Near 0, 0 a real place may be that by chance."""
+        if len(x) < 3 or not np.allclose([x[-1], y[-1]], [np.nansum(x[:-1]), np.nansum(y[:-1])], rtol=1e-4, atol=0):
+            return False
+        is_labelled = any(re.fullmatch(_TOTAL, column_key(cell)) for cell in self.table.rows.iloc[-1])
+        return is_labelled or abs(x[-1]) > 360 or abs(y[-1]) > 90
 
     def _is_geographic(self) -> bool:
         try:

@@ -58,6 +58,18 @@ def test_every_format_reads_alike(tmp_path, name):
     pd.testing.assert_frame_equal(read_pois(tmp_path / name), POIS, atol=2e-5, rtol=0)
 
 
+@pytest.mark.parametrize(("label", "scale"), [("Total", 1), ("", 4)])
+def test_a_total_row_is_no_place(tmp_path, label, scale):
+    pois = POIS.assign(lon=[8.5, 8.6, 8.7], lat=np.multiply([10.1, 10.2, 10.3], scale))
+    total = pd.DataFrame([{"name": label, **pois[["lon", "lat"]].sum()}])
+    pd.concat([pois, total]).to_csv(tmp_path / "a.csv", index=False)
+    pd.testing.assert_frame_equal(read_pois(tmp_path / "a.csv"), pois)
+
+
+def test_a_place_that_is_the_sum_of_the_others_by_chance_stays():
+    assert len(read_pois(POIS.assign(lon=[1, 2, 3], lat=[1, 2, 3]))) == 3
+
+
 def test_each_message_names_the_option_that_then_works(tmp_path):
     path, utm = tmp_path / "a.csv", LAYER.to_crs(32649)
     for table, encoding, cause, options in [
