@@ -17,12 +17,12 @@ from geoformer.runtime import clip_towers
 from geoformer.runtime.batches import map_batches
 from geoformer.runtime.clip_files import TEMPLATES, ClipFiles, find_clip
 from geoformer.runtime.hardware import choose_hardware
+from geoformer.runtime.sentences import check_length
 from geoformer.runtime.workers import loaded_once
 
 _text_tower = lru_cache(maxsize=1)(clip_towers.load_text_tower)
 _image_tower = loaded_once(clip_towers.load_image_tower)
 _context = lru_cache(maxsize=1)(clip_towers.load_context)
-_MOST_CHARACTERS = 2000
 _BATCH, _BATCH_ON_CPU = 256, 24
 
 
@@ -49,8 +49,7 @@ def embed_phrases(files: ClipFiles, phrases: Sequence[str], templates: Sequence[
     tower = _text_tower(files)
     longest = max(templates, key=len)
     for phrase in phrases:
-        if len(phrase) > _MOST_CHARACTERS or not tower.fits(longest.replace("{}", phrase)):
-            raise InputError(f"the query {phrase[:30]!r}... is too long for the model; keep it under about 50 words")
+        check_length(phrase, lambda text: tower.fits(longest.replace("{}", text)))
     return tower.phrases(phrases, templates).numpy()
 
 

@@ -31,11 +31,12 @@ from geoformer.jobs.search.scoring import MATCH
 from geoformer.jobs.search.terms import make_terms
 from geoformer.jobs.search.wishes import Wish, wishes_of
 from geoformer.jobs.search.witnesses import Witnesses
+from geoformer.runtime.sentences import check_length
 
 _REACH = 0.6  # of a place's side, from its middle; a witness counts for less the farther it is
 _HALF_SURE = 0.25  # the weight of witnesses at which a wish is as likely met as not
 _TRUST_IN_PIXELS = (0.1, 0.6)  # for a wish that witnesses know too, by how visible it is
-_FLOOR, _MOST_CHARACTERS = 1e-3, 400
+_FLOOR = 1e-3
 _LEAST_SPREAD = 1.5  # of a wish's log-odds over the tiles
 _LEAST_EVIDENCE = 0.1
 
@@ -49,8 +50,7 @@ def make_wishes(witnesses: Witnesses, wanted: Sequence[Any], unwanted: Sequence[
                 raise InputError(f"{store.path}: holds no imagery, so its examples must be sentences")
             wishes.append(Wish("", is_wanted, *make_terms(store, [example], witnesses.model)))
             continue
-        if len(example) > _MOST_CHARACTERS:
-            raise InputError(f"the query {example[:30]!r}... is too long; keep it under about 50 words")
+        check_length(example)
         parts = wishes_of(example)
         is_known = any((witnesses.of(part.words)["strength"] >= MATCH).any() for part in parts)
         if (len(store) and not is_known) or (len(parts) > 1 and witnesses.is_a_name(example)):
@@ -121,9 +121,8 @@ class FusedSearch:
         for number in terms if len(tiles) else ():
             # In coarse imagery all tiles score nearly alike, yet in a telling order. The best keep their scores.
             top, spread = tiles[number].quantile(0.97), tiles[number].std(ddof=0)
-            tiles[number] = expit(
-                tiles[number] + (tiles[number] - top).clip(upper=0) * max(_LEAST_SPREAD / (spread + 1e-3) - 1, 0)
-            )
+            gain = max(_LEAST_SPREAD / (spread + 1e-3) - 1, 0)
+            tiles[number] = expit(tiles[number] + (tiles[number] - top).clip(upper=0) * gain)
         return tiles
 
     def _squares(self, tiles: pd.DataFrame) -> pd.DataFrame:
@@ -176,9 +175,8 @@ def _nearness(places: pd.DataFrame, points: pd.DataFrame) -> sparse.csr_array:
     for rows in pd.Series(reaches).groupby(np.log2(reaches).round()).indices.values():
         pairs = KDTree(middles[rows]).sparse_distance_matrix(tree, reaches[rows].max(), output_type="ndarray")
         place = rows[pairs["i"]]
-        weights += sparse.csr_array(
-            ((1 - (pairs["v"] / reaches[place]) ** 2).clip(0), (place, pairs["j"])), weights.shape
-        )
+        closeness = (1 - (pairs["v"] / reaches[place]) ** 2).clip(0)
+        weights += sparse.csr_array((closeness, (place, pairs["j"])), weights.shape)
     return weights
 
 
@@ -190,8 +188,6 @@ def _as_table(places: pd.DataFrame) -> pa.Table:
     north: Floats = half / 2 / METRES_PER_DEGREE
     corners = wrap(lon + north / np.cos(np.radians(lat)) * [-1, 1, 1, -1]), lat + north * [-1, -1, 1, 1]
     shapes[is_square] = shapely.to_wkb(polygons_from_corners(*corners))
-    types = dict(
-        zip(COLUMNS, (pa.float64(), pa.float64(), pa.string(), pa.date32(), pa.float32(), pa.binary()), strict=True)
-    )
-    schema = pa.schema(types | {"score": pa.float64()})
+    types = pa.float64(), pa.float64(), pa.string(), pa.date32(), pa.float32(), pa.binary(), pa.float64()
+    schema = pa.schema(zip((*COLUMNS, "score"), types, strict=True))
     return pa.Table.from_pandas(places[schema.names].assign(geometry=shapes), schema, preserve_index=False)

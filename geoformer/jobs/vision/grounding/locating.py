@@ -32,10 +32,11 @@ from geoformer.jobs.vision.walking import Walk
 from geoformer.runtime.clip_files import DEFAULT_MODEL, find_clip
 from geoformer.runtime.hardware import choose_device
 from geoformer.runtime.model_files import ModelFolder, find_model
+from geoformer.runtime.sentences import check_length
 from geoformer.runtime.workers import Threads
 
 _WINDOW = 1024  # pixels, unless a trained model knows better
-_MOST_CHARACTERS, _MOST_PANELS = 2000, 4
+_MOST_PANELS = 4
 
 
 def locate(
@@ -76,8 +77,7 @@ def locate(
     else:
         files = find_clip(str(model or DEFAULT_MODEL))
         finder, imagery, version = ZeroShotFinder(files, chosen), None, files.fingerprint
-    if len(text) > _MOST_CHARACTERS or not finder.text.fits(text):
-        raise InputError(f"the sentence {text[:30]!r}... is too long for the model; keep it under about 50 words")
+    check_length(text, finder.text.fits)
     matched, failures = open_for(imagery, scenes, options, region)
     stretches = [None if imagery else _stretch(each.given) for each in matched]
     side = imagery.chip if imagery else _WINDOW
