@@ -40,7 +40,8 @@ def local_crs(lon: Floats, lat: Floats) -> str:
 
 def short_steps(lon: Floats, lat: Floats, to_lon: Floats, to_lat: Floats) -> tuple[Floats, Floats]:
     """Metres and headings from north, on a sphere taken as flat along each step. Far quicker than `EARTH.inv`."""
-    east, north = wrap(to_lon - lon) * np.cos(np.radians((lat + to_lat) / 2)), to_lat - lat
+    east = wrap(to_lon - lon) * np.cos(np.radians((lat + to_lat) / 2))
+    north = to_lat - lat
     return np.hypot(east, north) * METRES_PER_DEGREE, np.degrees(np.arctan2(east, north)) % 360
 
 

@@ -18,7 +18,9 @@ Box = tuple[int, int, int, int]
 """Left, top, right and bottom in pixels; right and bottom are outside."""
 
 _CORNERS = ((0, 0), (0, 1), (1, 1), (1, 0))
+_WEB_MERCATOR_WIDTH = 2 * math.pi * 6378137
 
+WEB_MERCATOR = "EPSG:3857"
 LOCAL = ""
 """The CRS of a grid in metres that has no place on the Earth."""
 
@@ -35,6 +37,13 @@ class Grid:
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Grid:
         return cls(fields["crs"], Affine(*fields["transform"]), fields["width"], fields["height"])
+
+    @classmethod
+    def of_web_tile(cls, zoom: int, x: int, y: int, pixels: int) -> Grid:
+        """Rows are counted from the north."""
+        side, half = _WEB_MERCATOR_WIDTH / 2**zoom, _WEB_MERCATOR_WIDTH / 2
+        transform = Affine(side / pixels, 0, x * side - half, 0, -side / pixels, half - y * side)
+        return cls(WEB_MERCATOR, transform, pixels, pixels)
 
     def to_json(self) -> dict[str, Any]:
         return {"crs": self.crs, "transform": list(self.transform)[:6], "width": self.width, "height": self.height}
@@ -107,6 +116,12 @@ class Grid:
         """The grid of `box`, which may reach outside this one."""
         left, top, right, bottom = box
         return Grid(self.crs, self.transform @ Affine.translation(left, top), right - left, bottom - top)
+
+    def around(self, box: Box, margin: int) -> Box:
+        """One of its boxes with `margin` pixels of context on each side, as far as the grid goes."""
+        left, top, right, bottom = box
+        right, bottom = min(right + margin, self.width), min(bottom + margin, self.height)
+        return max(left - margin, 0), max(top - margin, 0), right, bottom
 
     def coarsened(self, factor: int) -> Grid:
         """The same ground in pixels `factor` times as wide."""

@@ -49,10 +49,8 @@ def open_scenes(sources: Sources, options: ReadOptions) -> tuple[list[Scene], li
         except InputError as error:
             failures.append(error)
     for path in singles:
-        try:
-            scenes.append(open_file(path, options))
-        except InputError as error:
-            failures.append(error)
+        if scene := attempt(failures, open_file, path, options):
+            scenes.append(scene)
     return sorted((replace(scene, date=date or scene.date) for scene in scenes), key=lambda scene: scene.name), failures
 
 

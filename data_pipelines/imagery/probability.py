@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from data_pipelines.errors import InputError
+from data_pipelines.errors import InputError, attempt
 from data_pipelines.grid import Box, overlap
 from data_pipelines.imagery.colour import AS_THEY_ARE
 from data_pipelines.imagery.mosaic import Mosaic, group_mosaics
@@ -26,12 +26,7 @@ def open_masks(sources: Sources, options: ReadOptions) -> tuple[list[Mosaic], li
     """Mosaics for `ProbabilityReader`, and why each of the other inputs cannot be read."""
     scenes, failures = open_scenes(sources, options)
     failures = offering_resolution(failures)
-    masks = []
-    for scene in scenes:
-        try:
-            masks.append(_as_mask(scene))
-        except InputError as error:
-            failures.append(error)
+    masks = [mask for scene in scenes if (mask := attempt(failures, _as_mask, scene))]
     return group_mosaics(masks), failures
 
 
@@ -64,7 +59,10 @@ class ProbabilityReader(MosaicReader):
     @cached_property
     def full_scale(self) -> float:
         """The stored value that means certain. It takes a pass over the whole mosaic."""
-        name, low, high, levels = self.mosaic.scenes[0].name, np.inf, -np.inf, set[float]()
+        name = self.mosaic.scenes[0].name
+        low = np.inf
+        high = -np.inf
+        levels = set[float]()
         for box in self.windows():
             stored, valid = self.stored(box)
             if len(shown := stored[valid]):

@@ -32,7 +32,6 @@ _DATE_TAGS = (
     *("PRODUCT_START_TIME", "NITF_IDATIM", "DATETIME", "DATE"),
 )
 _WEB_TILE = re.compile(r"(.*)/(\d{1,2})/(\d+)/(\d+)\.\w+")
-_WEB_MERCATOR_WIDTH = 2 * math.pi * 6378137
 
 
 @dataclass(frozen=True)
@@ -126,9 +125,7 @@ def _web_tile_grid(name: str, dataset: DatasetReader) -> Grid | None:
         return None
     if Path(match[1], "tilemapresource.xml").exists():  # TMS counts rows from the south
         y = 2**zoom - 1 - y
-    side, half = _WEB_MERCATOR_WIDTH / 2**zoom, _WEB_MERCATOR_WIDTH / 2
-    transform = Affine(side / dataset.width, 0, x * side - half, 0, -side / dataset.height, half - y * side)
-    return Grid("EPSG:3857", transform, dataset.width, dataset.height)
+    return Grid.of_web_tile(zoom, x, y, dataset.width)
 
 
 def _band(path: str, dataset: DatasetReader, index: int, grid: Grid) -> Band:

@@ -46,6 +46,11 @@ class ReadOptions:
         """With which a picture that has no place opens too, in pixels of a nominal metre."""
         return replace(self, resolution=self.resolution or 1)
 
+    @property
+    def for_masks(self) -> ReadOptions:
+        """For masks that are given beside imagery, whose bands they do not share."""
+        return replace(self, bands=None, sensor=None)
+
 
 @dataclass(frozen=True)
 class Band:

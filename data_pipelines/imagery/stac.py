@@ -130,9 +130,12 @@ def open_item(address: str, item: pystac.Item, options: ReadOptions) -> Scene:
         if not pictures:
             raise InputError(f"{name}: has no asset that is a raster")
         file = inspect_file(_allowed(assets[pictures[0]].href, address), options)
-        bands, mask, versions = {band.label: band for band in file.bands}, mask or file.mask, [file.version]
+        bands = {band.label: band for band in file.bands}
+        mask = mask or file.mask
+        versions = [file.version]
     named, colour = choose_colour(name, list(bands.values()), options.bands)
-    shown, taken = colour.bands if colour else named, item.datetime or item.common_metadata.start_datetime
+    shown = colour.bands if colour else named
+    taken = item.datetime or item.common_metadata.start_datetime
     return Scene(
         name,
         (address,),

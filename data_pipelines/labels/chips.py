@@ -92,7 +92,8 @@ def open_chips(listing: Listing, reading: ChipReading, amounts: NDArray | None, 
     rows = np.flatnonzero(np.isin(splits, [*wanted, *(made if {*made} & {*wanted} else ())]))
     scenes = {row: scene for row in rows if (scene := attempt(problems, _open, listing.files[row], reading.options))}
     stack, series = _selected(list(scenes.values()), reading, problems)
-    rows, usable = np.compress(list(map(bool, series)), list(scenes)), list(filter(None, series))
+    rows = np.compress(list(map(bool, series)), list(scenes))
+    usable = list(filter(None, series))
     places = np.array([_place(each, reading.options) for each in usable]).reshape(-1, 4)
     if len(made) > 1 and (pool := splits[rows] == "train").any():
         weights = np.ones((len(rows), 1)) if amounts is None else amounts[rows]
@@ -179,7 +180,8 @@ def _selected(scenes: list[Scene], reading: ChipReading, problems: list[object])
 
 def _divided(places: Floats, amounts: NDArray, splits: tuple[str, ...], block: float | None) -> NDArray[np.str_]:
     """Training chips that overlap held-out ones are left in no split."""
-    points, side = on_a_plane(places[:, 0], places[:, 1], np.arange(len(places))), np.nan_to_num(places[:, 2]).max()
+    points = on_a_plane(places[:, 0], places[:, 1], np.arange(len(places)))
+    side = np.nan_to_num(places[:, 2]).max()
     chosen = split_by_blocks(points, amounts, splits, max(side, 1), block)
     nearest = KDTree(points[chosen != "train"]).query(points, p=np.inf)[0]
     return np.where((chosen == "train") & (nearest < 0.9 * side), "", chosen)

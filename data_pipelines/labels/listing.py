@@ -21,6 +21,7 @@ from data_pipelines.tables import Table, read_table
 
 LABEL_COLUMNS = ("label", "labels", "class", "classes", "class_name", "category")
 _FILE_COLUMNS = ("file", "path", "image", "file_name", "file_path", "image_path", "image_name")
+_SPLIT_COLUMNS = ("split", "subset", "set")
 _MOST_CLASSES = 5000
 _YES, _NO = ("1", "1.0", "true", "yes", "y", "x"), ("0", "0.0", "false", "no", "n")
 
@@ -69,11 +70,9 @@ class Listing:
     @cached_property
     def splits(self) -> NDArray[np.str_]:
         """Each file's, and `train` for all if none is given."""
-        if not self.table.find("split", "subset", "set"):
+        if not self.table.find(*_SPLIT_COLUMNS):
             return np.full(len(self.files), "train")
-        named = [
-            {SPELLINGS.get(str(cell).lower(), "") for cell in each} for each in self.cells("split", "subset", "set")
-        ]
+        named = [{SPELLINGS.get(str(cell).lower(), "") for cell in each} for each in self.cells(*_SPLIT_COLUMNS)]
         self.report("the split is not train, val or test", (not each or "" in each for each in named))
         self.report("two splits are given", (len(each) > 1 for each in named))
         return np.array([min(each, default="") for each in named], "U5")
@@ -89,10 +88,8 @@ class Listing:
         names = list(known) or classes_in(name for each in labels for name in each)
         if len(names) > _MOST_CLASSES:
             raise InputError(f"{self.table.name}: {len(names):,} classes are past the limit of {_MOST_CLASSES:,}")
-        places, marks = (
-            {class_key(name): at for at, name in enumerate(names)},
-            np.zeros((len(labels), len(names)), np.float32),
-        )
+        places = {class_key(name): at for at, name in enumerate(names)}
+        marks = np.zeros((len(labels), len(names)), np.float32)
         if unknown := {name for each in labels for name in each if class_key(name) not in places}:
             raise InputError(
                 f"{self.table.name}: the model has no class {some_of(sorted(unknown))}; it has {some_of(names, 12)}"

@@ -100,7 +100,8 @@ def divide_sheets(
     found = [sheet.amounts("train", list(codes)) for sheet in sheets]
     pixels = [(cells[:, ::-1] + 0.5) * CELL for cells, _ in found]
     lon, lat = np.hstack([_lonlat(sheet.grid, each) for sheet, each in zip(sheets, pixels, strict=True)])
-    owners, size = np.repeat(range(len(sheets)), list(map(len, pixels))), sheets[0].grid.pixel_size
+    owners = np.repeat(range(len(sheets)), list(map(len, pixels)))
+    size = sheets[0].grid.pixel_size
     points = on_a_plane(lon, lat, owners, np.vstack(pixels) * size)
     chosen = split_by_blocks(points, np.vstack([amounts for _, amounts in found]), splits, CELL * size, block)
     divided = [replace(sheet, cells=sheet.cells.copy()) for sheet in sheets]

@@ -88,7 +88,8 @@ class Draft:
         places = np.empty((groups.max() + 1, 2))
         places[groups] = network.nodes
         places[groups[pairs[:, 1]]] = network.nodes[pairs[:, 1]]
-        ends, (points, owners, _) = groups[network.ends].astype(np.int64), network.course
+        ends = groups[network.ends].astype(np.int64)
+        points, owners, _ = network.course
         points = points.copy()
         points[np.diff(owners, prepend=-1) > 0], points[np.diff(owners, append=-1) != 0] = places[ends.T]
         return replace(self, network=Network(places, ends, shapely.linestrings(points, indices=owners)))
@@ -120,7 +121,8 @@ class Draft:
         if not len(network.lines):
             return self
         points, owners, _ = network.course
-        vertices, is_step = len(network.nodes) + np.arange(len(points)), owners[:-1] == owners[1:]
+        vertices = len(network.nodes) + np.arange(len(points))
+        is_step = owners[:-1] == owners[1:]
         vertices[np.r_[True, ~is_step]], vertices[np.r_[~is_step, True]] = network.ends.T
         is_kept = np.zeros(len(network.nodes), bool)
         is_kept[np.intersect1d(network.ends[self.origins == SEEN], network.ends[self.origins == FAINT])] = True

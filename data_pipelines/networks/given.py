@@ -49,7 +49,8 @@ def read_network(source: Lines, options: ReadOptions, crs: str | None, area: Are
     if features.empty:
         raise InputError(f"{name}: holds no lines{' in the area' if area else ''}")
     frame = frame_around(features.geometry, name)
-    directions, levels = attributes.directions(features, name), attributes.levels(features)
+    directions = attributes.directions(features, name)
+    levels = attributes.levels(features)
     lines = check_length(frame.to_metres(features.geometry.to_numpy()), name)
     lines = np.where(directions < 0, shapely.reverse(lines), lines)
     rows = _each_road_once(features, lines, directions)
@@ -110,14 +111,8 @@ def _kept_columns(table: pd.DataFrame) -> pd.DataFrame:
     for column in table:
         name = str(column).lower() if str(column).lower() == "highway" else str(column)
         is_ours = name in _SHARED and (name == "highway" or is_graph)
-        while name.lower() in (
-            *_OURS,
-            *_RESERVED,
-            *(() if is_ours else _SHARED),
-            "oneway",
-            "geometry",
-            *map(str.lower, names),
-        ):
+        taken = {*_OURS, *_RESERVED, *(() if is_ours else _SHARED), "oneway", "geometry", *map(str.lower, names)}
+        while name.lower() in taken:
             name = f"source_{name}"
         names.append(name)
     # Whole numbers and flags stay so when new roads add empty cells.

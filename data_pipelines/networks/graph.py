@@ -48,7 +48,8 @@ class Segments:
 
         tails = self.pairs.ravel()
         steps, edges = _walk(tails, is_node)
-        firsts, lasts = np.flatnonzero(np.diff(edges, prepend=-1)), np.flatnonzero(np.diff(edges, append=-1))
+        firsts = np.flatnonzero(np.diff(edges, prepend=-1))
+        lasts = np.flatnonzero(np.diff(edges, append=-1))
         ends = np.c_[tails[steps[firsts]], tails[steps[lasts] ^ 1]]
         vertices = np.insert(tails[steps], lasts + 1, ends[:, 1])
         lines = shapely.linestrings(self.points[vertices], indices=np.insert(edges, lasts + 1, edges[lasts]))
@@ -117,7 +118,8 @@ def _ends_ahead(tails: Indices, is_node: Flags) -> tuple[NDArray[np.int32], NDAr
     """For each step, the last one of its line, and how many steps remain. In 32 bits, as a large mask has millions."""
     passing = np.flatnonzero(~is_node[tails]).astype(np.int32)
     first, second = passing[np.argsort(tails[passing], kind="stable")].reshape(-1, 2).T
-    last, remaining = np.arange(len(tails), dtype=np.int32), np.zeros(len(tails), np.int32)
+    last = np.arange(len(tails), dtype=np.int32)
+    remaining = np.zeros(len(tails), np.int32)
     last[first ^ 1], last[second ^ 1] = second, first
     active = np.sort(passing ^ 1)
     remaining[active] = 1

@@ -16,12 +16,14 @@ def straightened(network: Network, radius: float) -> Network:
     if not len(edges):
         return network
     junctions = network.ends[edges, sides]
-    ends, inward = Spots(network, edges, sides * lengths[edges]), np.where(sides, -1.0, 1.0)
+    ends = Spots(network, edges, sides * lengths[edges])
+    inward = np.where(sides, -1.0, 1.0)
     normals = ends.moved(1.5 * radius * inward).headings(radius / 2)[:, ::-1] * [-1, 1]
     rims, across = ends.moved(radius * inward), normals[:, :, None] * normals[:, None]
 
     # Least squares: the point that is nearest to all the roads' lines.
-    weights, pulls = np.tile(_INERTIA * np.eye(2), (len(network.nodes), 1, 1)), np.zeros((len(network.nodes), 2, 1))
+    weights = np.tile(_INERTIA * np.eye(2), (len(network.nodes), 1, 1))
+    pulls = np.zeros((len(network.nodes), 2, 1))
     np.add.at(weights, junctions, across)
     np.add.at(pulls, junctions, across @ (rims.xy - network.nodes[junctions])[..., None])
     moves = np.linalg.solve(weights, pulls)[..., 0]

@@ -3,7 +3,7 @@
 import glob
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import geopandas as gpd
@@ -43,7 +43,7 @@ def read_layers(sources: Iterable[str], options: ReadOptions) -> Iterator[RoadLa
     """One layer for each file in these files, folders and globs."""
     for path in list_layer_files(sources):
         if is_image(path):
-            mosaics, failures = open_masks(path, replace(options, bands=None, sensor=None))
+            mosaics, failures = open_masks(path, options.for_masks)
             if failures:
                 raise failures[0]
             yield RoadLayer.of_mask(mosaics[0])

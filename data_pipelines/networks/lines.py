@@ -100,10 +100,12 @@ def with_touches(draft: Draft, levels: Indices) -> Draft:
     """Each dead end that lies on another line of its level [E], or at any line's end, is moved onto it and joined."""
     network = draft.network
     tips = np.flatnonzero(network.degrees == 1)
-    points, own = shapely.points(network.nodes[tips]), Spots.at_nodes(network).edges[tips]
+    points = shapely.points(network.nodes[tips])
+    own = Spots.at_nodes(network).edges[tips]
     tip, edge = network.tree.query(points, "dwithin", _TOUCHING)
     tip, edge = tip[edge != own[tip]], edge[edge != own[tip]]
-    offsets, lengths = shapely.line_locate_point(network.lines[edge], points[tip]), network.lengths[edge]
+    offsets = shapely.line_locate_point(network.lines[edge], points[tip])
+    lengths = network.lengths[edge]
     offsets = np.where(offsets < _TOUCHING, 0, np.where(offsets > lengths - _TOUCHING, lengths, offsets))
     fits = (levels[edge] == levels[own[tip]]) | (offsets == 0) | (offsets == lengths) | (levels[edge] == 0)
     fits &= network.lengths[own[tip]] > 2 * _TOUCHING

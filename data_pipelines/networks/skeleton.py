@@ -8,7 +8,7 @@ import shapely
 from numpy.typing import NDArray
 from skimage.morphology import remove_small_holes, skeletonize
 
-from data_pipelines.grid import Box, Grid, overlap, slices
+from data_pipelines.grid import Box, Grid, slices
 from data_pipelines.networks.graph import Indices, Network, Segments
 
 _HALO = 128  # pixels of context: bands up to about twice this wide thin the same on both sides of a seam
@@ -45,10 +45,8 @@ def _centre_pixels(
 ) -> tuple[Segments, float]:
     """Linked to their neighbours, and the mask's mean width in pixels."""
     found = [_thin(read, grid, window) for window in windows]
-    area, pixels = (
-        sum(covered for _, covered in found),
-        np.concatenate([np.zeros((0, 2), np.int64), *(each for each, _ in found)]),
-    )
+    area = sum(covered for _, covered in found)
+    pixels = np.concatenate([np.zeros((0, 2), np.int64), *(each for each, _ in found)])
     del found
     pixels = pixels[np.lexsort(pixels.T)]
     pairs = _neighbours(pixels, grid.width)
@@ -57,13 +55,12 @@ def _centre_pixels(
 
 def _thin(read: Callable[[Box], NDArray[np.bool_]], grid: Grid, window: Box) -> tuple[Indices, int]:
     """The columns and rows [N, 2] of the window's centre pixels, and how many pixels the mask covers there."""
-    left, top, right, bottom = window
-    box = overlap((left - _HALO, top - _HALO, right + _HALO, bottom + _HALO), grid.box)
-    if box is None or not (mask := read(box)).any():
+    box = grid.around(window, _HALO)
+    if not (mask := read(box)).any():
         return np.zeros((0, 2), np.int64), 0
     mask = remove_small_holes(np.pad(mask, _RUN_OUT, mode="edge"), max_size=int(_LARGEST_SPECK / grid.pixel_size**2))
     inner = slices(window, (box[0] - _RUN_OUT, box[1] - _RUN_OUT, 0, 0))
-    return np.argwhere(skeletonize(mask)[inner])[:, ::-1] + (left, top), int(mask[inner].sum())
+    return np.argwhere(skeletonize(mask)[inner])[:, ::-1] + window[:2], int(mask[inner].sum())
 
 
 def _neighbours(pixels: Indices, grid_width: int) -> Indices:

@@ -72,11 +72,9 @@ class Spots:
     @cached_property
     def xy(self) -> Floats:
         points, _, travelled = self.network.course
-        return (
-            np.column_stack([np.interp(self.travelled, travelled, axis) for axis in points.T])
-            if len(self)
-            else points[:0]
-        )
+        if not len(self):
+            return points[:0]
+        return np.column_stack([np.interp(self.travelled, travelled, axis) for axis in points.T])
 
     @property
     def points(self) -> NDArray[np.object_]:

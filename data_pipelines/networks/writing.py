@@ -91,7 +91,9 @@ def _graphml(network: RoadNetwork, path: Path) -> None:
 
 def _osm_xml(network: RoadNetwork, path: Path) -> None:
     """Every vertex is a node. The ids are not OpenStreetMap's, so the file tells editors never to upload it."""
-    new_ids, way_ids, ways = count(int(max(network.nodes.index, default=0)) + 1), count(1), []
+    new_ids = count(int(max(network.nodes.index, default=0)) + 1)
+    way_ids = count(1)
+    ways = []
     with path.open("w", encoding="utf-8") as file:
 
         def put(kind: str, number: int, tags: dict[str, str], members: list[int], **place: float) -> None:

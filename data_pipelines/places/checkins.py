@@ -4,17 +4,11 @@ import numpy as np
 import pandas as pd
 
 from data_pipelines.errors import InputError
+from data_pipelines.labels.splits import SPELLINGS
 from data_pipelines.places.drops import Drops
 from data_pipelines.places.locations import read_locations
 from data_pipelines.places.options import TableOptions
 from data_pipelines.places.records import Records, Source, Sources, each_source, name_of
-
-_SPLITS = {
-    "train": "train",
-    "training": "train",
-    "test": "test",
-    **dict.fromkeys(("val", "valid", "validation"), "val"),
-}
 
 
 def read_checkins(
@@ -48,6 +42,6 @@ def _read(source: Source, needs_places: bool, options: TableOptions) -> pd.DataF
         raise InputError(f"{records.table.name}: has no positions; give a file of venues with their lon and lat")
     rows["lon"], rows["lat"] = records.places() if needs_places or records.has_places else (np.nan, np.nan)
     splits = records.texts("split", is_needed=False).str.lower()
-    if records.find("split") and len(bad := splits[~splits.isin(_SPLITS)]):
+    if records.find("split") and len(bad := splits[~splits.isin(SPELLINGS)]):
         raise InputError(f"{records.table.name}: the split in line {bad.index[0]} is not train, val or test")
-    return rows.assign(trip=records.texts("trip", is_needed=False), split=splits.replace(_SPLITS))
+    return rows.assign(trip=records.texts("trip", is_needed=False), split=splits.replace(SPELLINGS))

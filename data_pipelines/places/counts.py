@@ -37,7 +37,8 @@ def read_trips(source: Source, units: Units, options: TableOptions) -> sparse.cs
         amounts = _amounts(records.table.numbers(key).to_numpy(), name) if key else np.ones(len(ends[0]))
         is_inside = np.minimum(*ends) >= 0
         return sparse.csr_array((amounts[is_inside], [each[is_inside] for each in ends]), (len(units),) * 2)
-    counts, known = read_counts(source, units, options), pd.Index(units.ids.map(column_key))
+    counts = read_counts(source, units, options)
+    known = pd.Index(units.ids.map(column_key))
     titles = pd.Index(counts.columns.map(column_key))
     if not titles.isin(known).any():
         titles = counts.columns.map(lambda title: column_key(re.sub(r"^[^\W\d_]+[\s_-]?", "", title)))

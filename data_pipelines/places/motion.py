@@ -13,6 +13,7 @@ _JUMP_METRES, _JUMP_SPEED, _JUMP_RATIO, _FASTEST = 200, 70, 5, 400
 _LONGEST_DETOUR = 5  # points
 _POINTS_AT_ONCE = 100_000
 _TRIP_GAP = 1800
+_STAY_METRES, _STAY_SECONDS = 100, 300
 
 
 def cleaned(points: pd.DataFrame, drops: Drops) -> pd.DataFrame:
@@ -46,17 +47,19 @@ def trip_ends(points: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
     return points.take(starts[ends > starts]), points.take(ends[ends > starts])
 
 
-def find_stays(points: pd.DataFrame, metres: float = 100, seconds: float = 300) -> pd.DataFrame:
-    """Where tracks keep within `metres` for `seconds` or more: `track, time, lon, lat`, and the `stay` in seconds."""
+def find_stays(points: pd.DataFrame) -> pd.DataFrame:
+    """Where tracks keep to one place for a while: `track, time, lon, lat`, and the `stay` in seconds."""
     points = points[points["time"].notna()]
-    tracks, clock, here = _numbers(points), true_seconds(points["time"]), np.arange(len(points))
+    tracks = _numbers(points)
+    clock = true_seconds(points["time"])
+    here = np.arange(len(points))
     # One rising clock for all tracks, so that a single search finds each point's successor.
-    running = np.where(_is_first(points), 2 * seconds, np.diff(clock, prepend=0)).cumsum()
-    later = np.searchsorted(running, running + seconds).clip(max=len(points) - 1)
+    running = np.where(_is_first(points), 2 * _STAY_SECONDS, np.diff(clock, prepend=0)).cumsum()
+    later = np.searchsorted(running, running + _STAY_SECONDS).clip(max=len(points) - 1)
     lon, lat = points["lon"].to_numpy(), points["lat"].to_numpy()
-    is_still = (tracks[later] == tracks) & (clock[later] - clock >= seconds)
+    is_still = (tracks[later] == tracks) & (clock[later] - clock >= _STAY_SECONDS)
     for other in (later, (here + later) // 2):
-        is_still &= short_steps(lon, lat, lon[other], lat[other])[0] <= metres
+        is_still &= short_steps(lon, lat, lon[other], lat[other])[0] <= _STAY_METRES
     goes_on = np.maximum.accumulate(np.where(is_still, later, 0)) > here
     first, last = (np.flatnonzero(np.diff(goes_on.astype(np.int8), prepend=0) == change) for change in (1, -1))
     stays = points[["track", "time"]].take(first).reset_index(drop=True)

@@ -13,6 +13,7 @@ from data_pipelines.places.drops import Drops
 from data_pipelines.places.records import Sources, each_source, name_of
 
 SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".tif", ".tiff")
+_SIDE = 448
 _FAILURES = (OSError, ValueError, TypeError, SyntaxError, Image.DecompressionBombError)
 
 
@@ -28,12 +29,12 @@ def read_photos(sources: Sources) -> pd.DataFrame:
     return drops.finish(photos.assign(time=times).reset_index(drop=True))
 
 
-def photo_pixels(file: str, side: int = 448) -> NDArray[np.uint8]:
+def photo_pixels(file: str) -> NDArray[np.uint8]:
     """The upright middle square, [3, side, side]."""
     try:
         with Image.open(file) as photo:
-            photo.draft("RGB", (side, side))
-            square = ImageOps.fit(ImageOps.exif_transpose(photo).convert("RGB"), (side, side))
+            photo.draft("RGB", (_SIDE, _SIDE))
+            square = ImageOps.fit(ImageOps.exif_transpose(photo).convert("RGB"), (_SIDE, _SIDE))
     except _FAILURES as error:
         raise InputError(f"{file}: not a readable photo ({error})") from None
     return np.array(square).transpose(2, 0, 1)

@@ -113,7 +113,8 @@ class Records:
 
     def places(self) -> tuple[Floats, Floats]:
         """Each row's longitude and latitude in WGS 84, or NaN. Lines and polygons give a point on them."""
-        has_columns, geometry = self.find("lon") and self.find("lat"), self.find("geometry")
+        has_columns = self.find("lon") and self.find("lat")
+        geometry = self.find("geometry")
         is_layer = geometry and self.table.rows[geometry].dtype == "geometry"
         if geometry and (is_layer or not has_columns) and not self.options.columns.keys() & {"lon", "lat"}:
             points = self.shapes().copy()
@@ -148,7 +149,9 @@ class Records:
 
     def to_wgs84(self, x: Floats, y: Floats) -> tuple[Floats, Floats]:
         """From the file's coordinates. Devices write 0, 0 when they have no position, so that becomes NaN."""
-        name, options, system = self.table.name, self.options, chinese_system(self.options.crs)
+        name = self.table.name
+        options = self.options
+        system = chinese_system(self.options.crs)
         is_missing = np.isnan(x) | np.isnan(y) | ((x == 0) & (y == 0))
         is_degrees = bool(system) or self._is_geographic()
         if not (is_degrees or self.crs) and not ((np.abs(x) > 360) | (np.abs(y) > 90)).any() and not is_missing.all():

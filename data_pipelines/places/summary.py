@@ -40,7 +40,8 @@ def describe_places(source: Records | Path, options: TableOptions) -> tuple[dict
     facts: dict[str, Any] = {"name": name_of(source), "holds": kind} | ({"columns": columns} if columns else {})
     if kind == "readings":
         rows = read_sensors(source, options)
-        step, missing = pd.Timedelta(rows.index.freq).total_seconds(), round(float(rows.isna().mean(axis=None)), 4)
+        step = pd.Timedelta(rows.index.freq).total_seconds()
+        missing = round(float(rows.isna().mean(axis=None)), 4)
         facts |= {"sensors": rows.shape[1], "steps": len(rows), "step (s)": round(step), "missing": missing}
     elif isinstance(source, Records) and kind in ("check-ins", "positions"):
         rows = pd.DataFrame({"time": source.times()} if kind == "check-ins" else {}, source.table.rows.index)

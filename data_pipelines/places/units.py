@@ -66,7 +66,8 @@ class Units:
     @classmethod
     def read(cls, source: StrPath | pd.DataFrame, options: TableOptions) -> Units:
         """Ids come from the column of the role `unit`, or else count from 0."""
-        name, layer = name_of(source), source if isinstance(source, pd.DataFrame) else read_features(source)
+        name = name_of(source)
+        layer = source if isinstance(source, pd.DataFrame) else read_features(source)
         if not isinstance(layer, gpd.GeoDataFrame) or layer.empty or not (shapely.area(layer.geometry.array) > 0).all():
             raise InputError(f"{name}: units must all be polygons")
         if len(layer) > MOST_UNITS:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike, NDArray
 
 from data_pipelines.weather.grids import Values
 from data_pipelines.weather.times import Times
@@ -17,24 +18,28 @@ class Climatology:
 
     def __init__(self, times: Times, shape: Sequence[int]) -> None:
         dates = pd.DatetimeIndex(times)
-        hours, is_whole_year = (
-            sorted(set(dates.hour)),
-            len(set(zip(dates.month, dates.hour, strict=True))) == 12 * dates.hour.nunique(),
-        )
+        hours = sorted(set(dates.hour))
+        is_whole_year = len(set(zip(dates.month, dates.hour, strict=True))) == 12 * len(hours)
         self.hours = hours if len(hours) * np.prod(shape) <= _MOST_VALUES else hours[:1]
         self.months = 12 if is_whole_year and 12 * len(self.hours) * np.prod(shape) <= _MOST_VALUES else 1
         self._sums = np.zeros((self.months, len(self.hours), *shape))
         self._counts = np.zeros((self.months, len(self.hours)))
 
     def add(self, times: Times, values: Values) -> None:
-        for date, fields in zip(pd.DatetimeIndex(times), values, strict=True):
-            slot = (date.month - 1) % self.months, self.hours.index(date.hour) if len(self.hours) > 1 else 0
+        dates = pd.DatetimeIndex(times)
+        slots = zip((dates.month - 1) % self.months, hour_slots(dates.hour, self.hours), strict=True)
+        for slot, fields in zip(slots, values, strict=True):
             self._sums[slot] += fields
             self._counts[slot] += 1
 
     def means(self) -> Values:
         """[months, hours, C, H, W]."""
         return (self._sums / self._counts[..., None, None, None]).astype(np.float32)
+
+
+def hour_slots(wanted: ArrayLike, hours: Sequence[int]) -> NDArray[np.intp]:
+    """For each `wanted` hour of the day, the position of the nearest of a climatology's `hours`."""
+    return np.abs((np.asarray(wanted)[..., None] - np.asarray(hours) + 12) % 24 - 12).argmin(axis=-1)
 
 
 def in_blocks(times: Times, shape: Sequence[int]) -> Iterator[Times]:

@@ -88,7 +88,8 @@ class LatLonGrid:
 
     def inside(self, west: float, south: float, east: float, north: float) -> NDArray[np.bool_]:
         """[H, W]: the points of a box, which may cross the date line."""
-        latitudes, span = np.array(self.latitudes), 360 if east - west >= 360 else (east - west) % 360
+        latitudes = np.array(self.latitudes)
+        span = 360 if east - west >= 360 else (east - west) % 360
         return np.outer((latitudes >= south) & (latitudes <= north), (np.array(self.longitudes) - west) % 360 <= span)
 
 

@@ -28,7 +28,7 @@ from geoformer.runtime.model_files import ModelFolder, find_model
 
 @dataclass(frozen=True)
 class Info(Shown):
-    """Plain facts about each mosaic, weather series, index or model, and a line for each unreadable input."""
+    """Plain facts about each mosaic, series, table, index or model, and a line for each unreadable input."""
 
     items: tuple[dict[str, Any], ...]
     failures: tuple[str, ...] = ()
@@ -62,10 +62,10 @@ def info(
     only = source[0] if isinstance(source, list) and len(source) == 1 else source
     if isinstance(only, str | PathLike) and (is_index(only) or find_model(only)):
         if plot:
-            raise InputError(f"{only}: --plot draws imagery or weather, and this is an index or a model")
-        return Info(
-            (_describe_index(IndexStore.open(only).warn_if_unfinished()) if is_index(only) else _describe_model(only),)
-        )
+            raise InputError(f"{only}: --plot draws imagery, weather or places, and this is an index or a model")
+        if is_index(only):
+            return Info((_describe_index(IndexStore.open(only).warn_if_unfinished()),))
+        return Info((_describe_model(only),))
     given: Any = source if isinstance(source, list | tuple) else [source]
     if given and all(map(is_places, given)):
         options = TableOptions.of(columns, crs=crs, encoding=encoding, date_order=date_order)
@@ -99,6 +99,7 @@ def _weather_info(source: Any, plot: StrPath | None, overwrite: bool) -> Info:
 def _describe_mosaic(mosaic: Mosaic) -> dict[str, Any]:
     grid, first = mosaic.grid, mosaic.scenes[0]
     lon, lat = grid.lonlat(grid.width / 2, grid.height / 2)
+    stretched = "reflectance, stretched" if first.is_reflectance else "stretched"
     return {
         "name": first.name,
         "scenes": len(mosaic.scenes),
@@ -111,11 +112,7 @@ def _describe_mosaic(mosaic: Mosaic) -> dict[str, Any]:
         "bands": [_describe_band(band) for band in first.bands],
         "band names": first.naming,
         "colour": first.colour.description if first.colour else "unknown; pass --bands or --sensor",
-        "values": "as they are"
-        if first.is_picture
-        else "reflectance, stretched"
-        if first.is_reflectance
-        else "stretched",
+        "values": "as they are" if first.is_picture else stretched,
         "masked by": _masks(first),
     }
 
@@ -139,6 +136,7 @@ def _describe_index(store: IndexStore) -> dict[str, Any]:
     layers = [{each.kind: len(each.rows), "from": each.source} for each in read_layers(store.path)]
     tiles = store.tiles(["lon", "lat", "size", "date"])
     lon, lat, dates = (list(pc.min_max(tiles[name]).as_py().values()) for name in ("lon", "lat", "date"))
+    edges = np.round(lon + lat, 6).tolist() if len(tiles) else []
     return {
         "name": str(store.path),
         "format": FORMAT,
@@ -147,9 +145,7 @@ def _describe_index(store: IndexStore) -> dict[str, Any]:
         "tiles": len(tiles),
         "tile metres": np.unique(tiles["size"].to_numpy().round()).astype(int).tolist(),
         "scenes": dict(Counter(record.state for record in store.scenes().values())),
-        "centres": dict(zip(("west", "east", "south", "north"), np.round(lon + lat, 6).tolist(), strict=True))
-        if len(tiles)
-        else None,
+        "centres": dict(zip(("west", "east", "south", "north"), edges, strict=True)) if len(tiles) else None,
         "dates": [date.isoformat() for date in dates if date] or None,
     } | ({"layers": layers} if layers else {})
 

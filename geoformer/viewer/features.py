@@ -55,11 +55,10 @@ class Features(Layer):
     def _columns(self) -> dict[str, list[Any]]:
         table = pd.DataFrame(self.table.drop(columns=self.table.geometry.name))
         table = table.loc[:, ~table.columns.astype(str).str.fullmatch(r"embedding(_\d+)?")].iloc[:, :_MOST_COLUMNS]
-        return {
-            str(name): json.loads(
-                (cells if cells.dtype.kind in "biuf" else cells.astype(str)).to_json(
-                    orient="values", double_precision=6
-                )
-            )
-            for name, cells in shareable(table).items()
-        }
+        return {str(name): _plain(cells) for name, cells in shareable(table).items()}
+
+
+def _plain(cells: pd.Series) -> list[Any]:
+    """Numbers or text, with None for what is missing."""
+    cells = cells if cells.dtype.kind in "biuf" else cells.astype(str)
+    return json.loads(cells.to_json(orient="values", double_precision=6))

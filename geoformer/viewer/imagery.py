@@ -73,9 +73,9 @@ def _drawn(sheet: Sheet, bounds: Bounds, view: View, may_read: bool) -> Pixels |
         return None
     corners = shapely.bounds(grid.to_pixels(shared.segmentize(shared.length / 32)))
     factor = max(1, math.floor(view.grid.pixel_size / grid.pixel_size))
-    if not np.isfinite(corners).all() or not (
-        box := overlap(hull([(corners + np.multiply([-2, -2, 2, 2], factor)).round()]), grid.box)
-    ):
+    if not np.isfinite(corners).all():
+        return None
+    if not (box := overlap(hull([(corners + np.multiply([-2, -2, 2, 2], factor)).round()]), grid.box)):
         return None
     small = grid.cropped(box).coarsened(factor)
     if opened and len(opened[0].scenes_under([box])[0]) <= _MOST_FILES:

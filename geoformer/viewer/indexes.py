@@ -23,7 +23,7 @@ from data_pipelines.imagery.stretch import Stretch
 from data_pipelines.index_layers import read_layers
 from data_pipelines.index_store import IndexStore, SceneRecord
 from geoformer.jobs.search.plan import stretch_of
-from geoformer.jobs.search.plot import reopen
+from geoformer.jobs.search.reopening import reopen
 from geoformer.jobs.search.searching import as_hits, prepare
 from geoformer.jobs.search.terms import as_examples, sentence
 from geoformer.viewer.features import Features
@@ -77,7 +77,8 @@ class Index(Imagery):
         area = Area.parse(shapely.Polygon(question.area)) if question.area else None
         with self._searching:
             run = prepare(self.store, wanted, as_examples(list(question.unlike)), area)
-            hits, heat = shareable(as_hits(run.best(question.k))), run.strongest(_HEAT_TILES)
+            hits = shareable(as_hits(run.best(question.k)))
+            heat = run.strongest(_HEAT_TILES)
         spots = np.column_stack([heat[name] for name in ("lon", "lat", "size", "score")]).round(6)
         return {
             "match": bool(hits["match"].any()),

@@ -14,14 +14,14 @@ from PIL import Image
 
 from data_pipelines.errors import InputError
 from data_pipelines.geodesy import WGS84, transformer
-from data_pipelines.grid import Grid
+from data_pipelines.grid import WEB_MERCATOR, Grid
 from data_pipelines.tables import without_folders
 
 type Bounds = tuple[float, float, float, float]
 type Pixels = NDArray[np.uint8]
 
-MERCATOR, MOST_LATITUDE = "EPSG:3857", 85.05
-_HALF_WORLD, _TILE, _MOST_ZOOM = 20_037_508.342789244, 256, 24
+MOST_LATITUDE = 85.05
+_TILE, _MOST_ZOOM = 256, 24
 _EXPORTED_SIDE = 2048
 
 
@@ -35,22 +35,19 @@ class View:
     def tile(cls, zoom: int, x: int, y: int) -> Self:
         if zoom > _MOST_ZOOM or max(x, y) >= 2**zoom:
             raise InputError(f"there is no tile {zoom}/{x}/{y}")
-        side = 2 * _HALF_WORLD / 2**zoom
-        corner = Affine.translation(x * side - _HALF_WORLD, _HALF_WORLD - y * side)
-        return cls(Grid(MERCATOR, corner @ Affine.scale(side / _TILE, -side / _TILE), _TILE, _TILE))
+        return cls(Grid.of_web_tile(zoom, x, y, _TILE))
 
     @classmethod
     def over(cls, bounds: Sequence[float], side: int) -> Self:
         """Of west, south, east and north, with `side` pixels along the longer way."""
         lat = np.clip(bounds[1::2], -MOST_LATITUDE, MOST_LATITUDE)
-        (left, right), (bottom, top) = transformer(WGS84, MERCATOR).transform(np.clip(bounds[::2], -180, 180), lat)
+        (left, right), (bottom, top) = transformer(WGS84, WEB_MERCATOR).transform(np.clip(bounds[::2], -180, 180), lat)
         if not (left < right and bottom < top):
             raise InputError("bounds are west, south, east and north")
         size = max(right - left, top - bottom) / side
         width, height = (max(round(metres / size), 1) for metres in (right - left, top - bottom))
-        return cls(
-            Grid(MERCATOR, Affine((right - left) / width, 0, left, 0, (bottom - top) / height, top), width, height)
-        )
+        transform = Affine((right - left) / width, 0, left, 0, (bottom - top) / height, top)
+        return cls(Grid(WEB_MERCATOR, transform, width, height))
 
 
 class Layer:
@@ -80,9 +77,8 @@ class Layer:
 
 def encoded(pixels: Pixels, is_exact: bool = False) -> bytes:
     """As WebP."""
-    Image.fromarray(pixels).save(
-        file := io.BytesIO(), "webp", quality=30 if is_exact else 85, lossless=is_exact, method=0
-    )
+    file = io.BytesIO()
+    Image.fromarray(pixels).save(file, "webp", quality=30 if is_exact else 85, lossless=is_exact, method=0)
     return file.getvalue()
 
 

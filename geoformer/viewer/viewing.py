@@ -33,7 +33,8 @@ class Viewer:
             listener = socket.create_server(("127.0.0.1", port))
         except (OSError, OverflowError) as error:
             raise InputError(f"cannot listen on port {port} ({error}); choose another with --port") from None
-        self.url, self._scratch = f"http://127.0.0.1:{listener.getsockname()[1]}/", scratch
+        self.url = f"http://127.0.0.1:{listener.getsockname()[1]}/"
+        self._scratch = scratch
         self._server = uvicorn.Server(
             uvicorn.Config(make_app(layers), log_config=None, access_log=False, timeout_graceful_shutdown=1)
         )

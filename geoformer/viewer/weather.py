@@ -116,7 +116,8 @@ class Fields(Layer):
             members = (self.weather.read([channel], time, self.grid, member, lead) for member in range(piece.members))
             found: list[Any] = [sum(members) / piece.members, None]
             if self.truth and (holders := self.truth.holders(channel)) and holders[0].grid.covers(self.grid):
-                valid, held = time + self.leads[step] * HOUR, self.truth.times([channel])
+                valid = time + self.leads[step] * HOUR
+                held = self.truth.times([channel])
                 if held is not None and valid[0] in held:
                     found[1] = self.truth.read([channel], valid, self.grid)
         values, truth = (

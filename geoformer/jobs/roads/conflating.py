@@ -23,9 +23,8 @@ def with_new_roads(given: Draft, levels: Indices, found: Draft) -> Draft:
     is_aloft = given.is_off_ground(levels)[own.edges]
     distances, nearest = KDTree(own.xy).query(spots.xy, distance_upper_bound=2 * _SAME_ROAD)
     nearest = nearest.clip(max=len(own) - 1)
-    passes_under = is_aloft[nearest] & (
-        np.abs((own[nearest].headings() * spots.headings()).sum(axis=1)) < _LEAST_COSINE
-    )
+    cosines = np.abs((own[nearest].headings() * spots.headings()).sum(axis=1))
+    passes_under = is_aloft[nearest] & (cosines < _LEAST_COSINE)
     pieces, is_new = found.cut_runs(spots, (distances > _SAME_ROAD) | passes_under)
 
     new = pieces.only(is_new)
@@ -46,7 +45,8 @@ def with_new_roads(given: Draft, levels: Indices, found: Draft) -> Draft:
 
 def statuses(draft: Draft, found: Draft, evidence: Evidence) -> NDArray[np.object_]:
     """An edge of the user's is matched if half its length on the rasters was found. Off them it has no status."""
-    spots, seen = Spots.every(draft.network, _STEP), Spots.every(found.only(found.origins != BRIDGED).network, _STEP)
+    spots = Spots.every(draft.network, _STEP)
+    seen = Spots.every(found.only(found.origins != BRIDGED).network, _STEP)
     is_shown = evidence.covers(spots.xy)
     is_found = np.isfinite(KDTree(seen.xy).query(spots.xy, distance_upper_bound=_SAME_ROAD)[0])
     shown, matched = (np.bincount(spots.edges, flags) for flags in (is_shown, is_shown & is_found))

@@ -1,7 +1,7 @@
 """Opening and checking the rasters that `roads` is given."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from data_pipelines.area import Area
@@ -29,9 +29,7 @@ class Rasters:
     def open(cls, scenes: Sources | None, mask: Sources | None, options: ReadOptions, resolution: float) -> Rasters:
         """With both kinds, the options for bands are the imagery's. `resolution` is the finder's."""
         found, failures = open_imagery(scenes, options, resolution) if scenes else ([], [])
-        masks, unread = (
-            open_masks(mask, replace(options, bands=None, sensor=None) if scenes else options) if mask else ([], [])
-        )
+        masks, unread = open_masks(mask, options.for_masks if scenes else options) if mask else ([], [])
         if scenes and not found:
             raise InputError.last_of(failures)
         if mask and not masks:

@@ -33,7 +33,8 @@ def plot_network(network: RoadNetwork, backdrops: Sequence[Mosaic | Grid], path:
     """The network over each of the first images or masks, or else on a bare grid."""
     shown, facts = backdrops[:_MOST_PANELS], network.summary()
     columns = math.ceil(math.sqrt(len(shown)))
-    rows, grid = math.ceil(len(shown) / columns), shown[0] if isinstance(shown[0], Grid) else shown[0].grid
+    rows = math.ceil(len(shown) / columns)
+    grid = shown[0] if isinstance(shown[0], Grid) else shown[0].grid
     shape = grid.height * grid.resolution[1] * rows / (grid.width * grid.resolution[0] * columns)
     with saved_figure(path, (12, 1 + 11 * min(max(shape, 0.3), 1.2)), overwrite) as figure:
         figure.suptitle(f"{facts['length_km']:,.1f} km; connected components: {facts['components']:,}", fontsize=15)
@@ -94,7 +95,8 @@ def _split(network: Network, other: Network, step: float) -> tuple[NDArray[np.ob
     """Short pieces of `network`: those near `other`, and the rest."""
     points, owners = shapely.get_coordinates(shapely.segmentize(network.lines, step), return_index=True)
     ends = np.stack([points[:-1], points[1:]], axis=1)[owners[:-1] == owners[1:]]
-    pieces, is_near = shapely.linestrings(ends), Spots.nearest(other, shapely.points(ends.mean(axis=1)), SNAP)[1]
+    pieces = shapely.linestrings(ends)
+    is_near = Spots.nearest(other, shapely.points(ends.mean(axis=1)), SNAP)[1]
     return pieces[is_near], pieces[~is_near]
 
 

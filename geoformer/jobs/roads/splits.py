@@ -1,7 +1,7 @@
 """The labelled imagery that a config names."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from data_pipelines.errors import InputError
 from data_pipelines.imagery.probability import open_masks
@@ -42,7 +42,7 @@ class RoadData(Reading):
         return self._labelled(name, *open_imagery(self.split(name).images, self.options, resolution))
 
     def masks(self, name: str) -> Iterator[Labelled]:
-        mosaics, failures = open_masks(self.split(name).masks, replace(self.options, bands=None, sensor=None))
+        mosaics, failures = open_masks(self.split(name).masks, self.options.for_masks)
         return self._labelled(name, [scene for mosaic in mosaics for scene in mosaic.scenes], failures)
 
     def _labelled(self, name: str, scenes: list[Scene], failures: list[InputError]) -> Iterator[Labelled]:

@@ -98,7 +98,8 @@ class FusedSearch:
         for number, wish in enumerate(self.wishes):
             chance = places[number].fillna(0).to_numpy(float)
             if wish.words and len(near := self.witnesses.of(wish.words)):
-                strengths, nearness = near["strength"].to_numpy(), _nearness(places, near)
+                strengths = near["strength"].to_numpy()
+                nearness = _nearness(places, near)
                 # Many witnesses add up to no more than each is sure of.
                 witnessed = (nearness @ strengths**2) / (_HALF_SURE * strengths.max() + nearness @ strengths)
                 if chance.any():
@@ -170,7 +171,8 @@ def _nearness(places: pd.DataFrame, points: pd.DataFrame) -> sparse.csr_array:
     weights = sparse.csr_array((len(places), len(points)))
     if not (len(places) and len(points)):
         return weights
-    tree, middles = KDTree(in_space(points["lon"], points["lat"])), in_space(places["lon"], places["lat"])
+    tree = KDTree(in_space(points["lon"], points["lat"]))
+    middles = in_space(places["lon"], places["lat"])
     reaches = _REACH * places["size"].to_numpy(float)
     for rows in pd.Series(reaches).groupby(np.log2(reaches).round()).indices.values():
         pairs = KDTree(middles[rows]).sparse_distance_matrix(tree, reaches[rows].max(), output_type="ndarray")

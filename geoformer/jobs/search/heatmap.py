@@ -15,7 +15,7 @@ from data_pipelines.atomic import StrPath
 from data_pipelines.cog import write_cog
 from data_pipelines.errors import InputError
 from data_pipelines.geodesy import local_crs
-from data_pipelines.grid import Box, Grid, hull, overlap
+from data_pipelines.grid import Box, Grid, hull
 from data_pipelines.index_store import digest
 from geoformer.jobs.search.places import Search
 
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from geoformer.jobs.search.fusion import FusedSearch
 
 _MOST_PIXELS = 2**31
-_WINDOW = 2048
+_WINDOW, _FILE_TILE = 2048, 512
 
 
 def write_heatmap(search: Search | FusedSearch, path: StrPath, overwrite: bool) -> None:
@@ -35,12 +35,14 @@ def write_heatmap(search: Search | FusedSearch, path: StrPath, overwrite: bool) 
     if not sum(map(len, batches)):
         raise InputError(f"{path}: no tile is in the area and period, so there is no heat map to write")
     tiles = pa.concat_tables(batches)
-    scores, footprints = tiles["score"].to_numpy(), shapely.from_wkb(tiles["geometry"].to_numpy())
+    scores = tiles["score"].to_numpy()
+    footprints = shapely.from_wkb(tiles["geometry"].to_numpy())
     best = tiles["scene"][int(scores.argmax())].as_py()
     if record := search.store.scenes([digest(best)]).get(best):
         grid = Grid.from_json(record.grid)
     else:  # a square around POIs
-        side, middle = tiles["size"].to_numpy().min() / 8, shapely.get_coordinates(footprints[scores.argmax()])
+        side = tiles["size"].to_numpy().min() / 8
+        middle = shapely.get_coordinates(footprints[scores.argmax()])
         grid = Grid(local_crs(*middle.T), Affine.scale(side, -side), 1, 1)
 
     # Tiles start no closer than this, so a finer raster would say nothing more.
@@ -63,20 +65,19 @@ def _windows(
     grid: Grid, footprints: NDArray[np.object_], scores: NDArray[np.float64], cell: int
 ) -> Iterator[tuple[Box, NDArray[np.float32]]]:
     tree, cell = shapely.STRtree(footprints), min(cell, _WINDOW)
-    for top in range(0, grid.height, _WINDOW):
-        for left in range(0, grid.width, _WINDOW):
-            box = overlap((left, top, left + _WINDOW, top + _WINDOW), grid.box)
-            if box is None or not len(near := tree.query(shapely.box(*box))):
-                continue
-            total, count = (
-                rasterize(
-                    zip(footprints[near], values, strict=True),
-                    (_WINDOW // cell,) * 2,
-                    transform=Affine.translation(left, top) @ Affine.scale(cell),
-                    merge_alg=MergeAlg.add,
-                    dtype="float32",
-                )
-                for values in (scores[near], np.ones(len(near)))
+    for box in grid.even_windows(_WINDOW, max(cell, _FILE_TILE)):
+        if not len(near := tree.query(shapely.box(*box))):
+            continue
+        left, top, right, bottom = box
+        total, count = (
+            rasterize(
+                zip(footprints[near], values, strict=True),
+                (_WINDOW // cell,) * 2,
+                transform=Affine.translation(left, top) @ Affine.scale(cell),
+                merge_alg=MergeAlg.add,
+                dtype="float32",
             )
-            mean = np.divide(total, count, out=np.full_like(total, np.nan), where=count > 0)
-            yield box, mean.repeat(cell, axis=0).repeat(cell, axis=1)[: box[3] - top, : box[2] - left]
+            for values in (scores[near], np.ones(len(near)))
+        )
+        mean = np.divide(total, count, out=np.full_like(total, np.nan), where=count > 0)
+        yield box, mean.repeat(cell, axis=0).repeat(cell, axis=1)[: bottom - top, : right - left]

@@ -26,6 +26,7 @@ from geoformer.runtime.progress import progress_bar
 
 PLACE_METRES = 300.0
 MOST_POIS = 20_000_000
+_SWAP_SAMPLE = 5000
 _PHOTOS_AT_ONCE, _PHOTOS_PER_COMMIT = 96, 4800
 
 
@@ -64,10 +65,8 @@ def check_not_swapped(points: Sequence[Points], mosaics: Sequence[Mosaic]) -> No
     """POIs that miss every scene, but would not with their coordinates the other way round, are refused."""
 
     def any_inside(lon: pd.Series, lat: pd.Series) -> bool:
-        places = (
-            (mosaic.grid, *mosaic.grid.pixels(lon[:: len(lon) // 5000 + 1], lat[:: len(lon) // 5000 + 1]))
-            for mosaic in mosaics
-        )
+        step = len(lon) // _SWAP_SAMPLE + 1
+        places = ((mosaic.grid, *mosaic.grid.pixels(lon[::step], lat[::step])) for mosaic in mosaics)
         return any(((x >= 0) & (x < grid.width) & (y >= 0) & (y < grid.height)).any() for grid, x, y in places)
 
     for each in points:

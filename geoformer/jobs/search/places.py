@@ -46,7 +46,8 @@ class Search:
 
     def strongest(self, count: int) -> pa.Table:
         """The middle, `size` and `score` of about the best `count` tiles, whether or not they overlap."""
-        columns, (vectors, weights) = ("lon", "lat", "size"), self.query.directions()[-1]
+        columns = ("lon", "lat", "size")
+        vectors, weights = self.query.directions()[-1]
         return self._scored(
             self.store.nearest(vectors, weights, count, [*columns, *self.query.columns], self._where), columns
         )

@@ -12,13 +12,11 @@ import shapely
 from data_pipelines.atomic import StrPath
 from data_pipelines.figures import saved_figure
 from data_pipelines.grid import hull
-from data_pipelines.imagery.mosaic import Mosaic
-from data_pipelines.imagery.opening import open_scenes
 from data_pipelines.imagery.preview import draw_window, title_of
-from data_pipelines.imagery.scene import ReadOptions
 from data_pipelines.index_layers import read_layers
 from data_pipelines.index_store import IndexStore, SceneRecord, digest
 from geoformer.jobs.search.plan import stretch_of
+from geoformer.jobs.search.reopening import reopen
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -80,16 +78,8 @@ def _plot_points(store: IndexStore, hits: gpd.GeoDataFrame, title: str, path: St
         axes.set(xlim=axes.get_xlim(), ylim=axes.get_ylim(), xlabel="", ylabel="")
         axes.ticklabel_format(useOffset=False)
         for layer in read_layers(store.path):
-            axes.plot(
-                layer.column("lon"),
-                layer.column("lat"),
-                ".",
-                color="0.6",
-                markersize=2,
-                zorder=0,
-                scalex=False,
-                scaley=False,
-            )
+            lon, lat = layer.column("lon"), layer.column("lat")
+            axes.plot(lon, lat, ".", color="0.6", markersize=2, zorder=0, scalex=False, scaley=False)
         lines = []
         for hit in hits.head(_MOST_THUMBNAILS).itertuples():
             axes.annotate(str(hit.rank), (hit.lon, hit.lat), ha="center", va="center", color="crimson", weight="bold")
@@ -120,8 +110,3 @@ def _draw_map(axes: Axes, members: list[SceneRecord], hits: gpd.GeoDataFrame) ->
                 bbox=tag,
                 annotation_clip=False,
             )
-
-
-def reopen(members: list[SceneRecord]) -> Mosaic | None:
-    scenes, _ = open_scenes([file for record in members for file in record.files], ReadOptions(**members[0].options))
-    return Mosaic.of(scenes) if scenes and all(scene.colour for scene in scenes) else None

@@ -35,7 +35,9 @@ class Witnesses:
         self, store: IndexStore, layers: Sequence[Layer], model: str | None, text_model: StrPath | None
     ) -> None:
         self.store, self.layers, self.model, self.text_model = store, layers, model, text_model
-        self.of, self.visibility, self._as_photo = cache(self._of), cache(self._visibility), cache(self._embed)
+        self.of = cache(self._of)
+        self.visibility = cache(self._visibility)
+        self._as_photo = cache(self._embed)
 
     def _of(self, words: str) -> pd.DataFrame:
         """`lon, lat, strength` from 0 to 1, a `label` to show, and the `layer`'s number."""
@@ -80,9 +82,8 @@ class Witnesses:
         kinds = pd.Series(categories.dictionary, dtype=str)
         levels = kinds.str.split(r"[;|>,]", regex=True).explode()  # as in "food;cafe"
         cosines = pd.Series(_cosines(model, levels, words), levels.index).groupby(level=0).max().to_numpy()
-        by_kind = _above(cosines, *_CATEGORY) * _above(
-            cosines - cosines.max(), -_BEHIND_THE_BEST[0], _BEHIND_THE_BEST[1]
-        )
+        behind, softness = _BEHIND_THE_BEST
+        by_kind = _above(cosines, *_CATEGORY) * _above(cosines - cosines.max(), -behind, softness)
         wanted = model.embed(pd.Series([words]))[1][0].float().numpy() / 127
         parts = np.array_split(layer.embeddings, len(layer.rows) // _NAMES_AT_ONCE + 1)
         near = np.concatenate([part.astype(np.float32) @ wanted for part in parts])

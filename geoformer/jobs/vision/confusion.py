@@ -39,15 +39,8 @@ def draw_confusion(axes: Axes, matrix: NDArray[np.int64], names: Sequence[str]) 
     axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
     for row, column in np.argwhere(matrix).tolist():
         colour = "white" if shares[row, column] > 0.5 else "black"
-        axes.text(
-            column,
-            row,
-            f"{matrix[row, column]:,}",
-            ha="center",
-            va="center",
-            color=colour,
-            size=min(10, 150 / len(names)),
-        )
+        size = min(10, 150 / len(names))
+        axes.text(column, row, f"{matrix[row, column]:,}", ha="center", va="center", color=colour, size=size)
     axes.set_xticks(range(len(names)), names, rotation=35, ha="right")
     axes.set_yticks(range(len(names)), names)
     axes.set(xlabel="answer", ylabel="truth", title=f"accuracy {matrix.trace() / matrix.sum():.1%}")

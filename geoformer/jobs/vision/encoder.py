@@ -68,11 +68,9 @@ class Encoder(nn.Module):
         self.tower: VitTower | _OwnTower
         if config.backbone:
             vit = vit or create_vit(config.backbone, False)
-            self.patch, self.width, self.tower = (
-                vit.patch_embed.patch_size[0],
-                vit.embed_dim,
-                VitTower(vit, config.depth),
-            )
+            self.patch = vit.patch_embed.patch_size[0]
+            self.width = vit.embed_dim
+            self.tower = VitTower(vit, config.depth)
         else:
             self.tower = _OwnTower(config)
         self.patches = PatchTokenizer(

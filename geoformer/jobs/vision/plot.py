@@ -34,7 +34,8 @@ def plot_surfaces(
         with saved_figure(path, (14, 2.8 * math.ceil(len(shown) / 6)), overwrite) as figure:
             draw_gallery(figure, [overview(each.series, imagery) for each in shown], captions, "")
         return
-    shown, maps = surfaces[:_MOST_SCENES], 1 if legend.answer == "class" else min(len(legend.names), _MOST_BANDS)
+    shown = surfaces[:_MOST_SCENES]
+    maps = 1 if legend.answer == "class" else min(len(legend.names), _MOST_BANDS)
     with saved_figure(path, (14, len(shown) * 13 / (maps + 1)), overwrite) as figure:
         for surface, (first, *panels) in zip(shown, figure.subplots(len(shown), maps + 1, squeeze=False), strict=True):
             first.imshow(overview(surface.series, imagery))

@@ -18,7 +18,9 @@ def fit_probe(
     """From features and targets, with the ridge penalty whose validation loss is least; and its losses."""
     spread, mean = torch.std_mean(train[0], dim=0, correction=0)
     spread = spread.clamp(min=0.05 * spread.median().item() + 1e-8)
-    features, layer, tried = (train[0] - mean) / spread, nn.Linear(len(mean), outputs), []
+    features = (train[0] - mean) / spread
+    layer = nn.Linear(len(mean), outputs)
+    tried = []
     nn.init.zeros_(layer.weight)
     nn.init.zeros_(layer.bias)
     for penalty in _PENALTIES:

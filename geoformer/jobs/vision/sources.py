@@ -1,6 +1,6 @@
 """The chips that a config names, and what a model must remember of them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import batched
 from pathlib import Path
@@ -13,6 +13,7 @@ from pydantic import BeforeValidator, Field
 from torch import Tensor
 
 from data_pipelines.errors import InputError
+from data_pipelines.grid import Grid
 from data_pipelines.imagery.sensors import CENTRES
 from data_pipelines.imagery.stacks import Stack, level_of
 from data_pipelines.labels.chips import ChipReading, Chips, cut_chips, read_chips
@@ -82,12 +83,17 @@ def imagery_of(stack: Stack, samples: NDArray, resolution: float | None, chip: i
     return Imagery(stack.bands, wavelengths, stack.is_picture, *statistics, resolution, chip)
 
 
+def usual_resolution(grids: Iterable[Grid], given: float | None) -> float | None:
+    """The median metres a pixel. Without a `given` resolution, those of a picture with no CRS are not known."""
+    sizes = [grid.pixel_size for grid in grids if grid.crs or given]
+    return float(np.median(sizes)) if sizes else None
+
+
 def sample_of(chips: Chips) -> NDArray:
     """[bands, N] from the training chips."""
     train = chips.of("train")
-    return np.moveaxis(chips.pixels[train[:: 1 + len(train) // _SAMPLED_CHIPS]], 1, 0).reshape(
-        chips.pixels.shape[1], -1
-    )[:, ::3]
+    pixels = chips.pixels[train[:: 1 + len(train) // _SAMPLED_CHIPS]]
+    return np.moveaxis(pixels, 1, 0).reshape(pixels.shape[1], -1)[:, ::3]
 
 
 def chip_imagery(chips: Chips) -> Imagery:
@@ -134,7 +140,9 @@ class Draws:
     """Training examples in shuffled passes, so that each is seen equally often. A draw depends on its step alone."""
 
     def __init__(self, examples: NDArray[np.intp], schedule: Schedule) -> None:
-        self.examples, self.seed, self.steps = examples, schedule.seed, schedule.epochs * schedule.steps
+        self.examples = examples
+        self.seed = schedule.seed
+        self.steps = schedule.epochs * schedule.steps
 
     def take(self, size: int, done: float) -> NDArray[np.intp]:
         passes, places = np.divmod(round(done * self.steps) * size + np.arange(size), len(self.examples))

@@ -13,10 +13,8 @@ _START, _LEAD = "1996-01-18T18", "30h"  # in the days that the model was neither
 
 def forecast_storm(folder: Path, overwrite: bool) -> ForecastScores:
     """The folder gets the forecast as storm.nc, and its maps as storm.png."""
-    series, model = (
-        str(resources.files("geoformer") / "samples" / "storm.nc"),
-        ModelFolder.bundled("weather-storm").path,
-    )
+    series = str(resources.files("geoformer") / "samples" / "storm.nc")
+    model = ModelFolder.bundled("weather-storm").path
     output, plot = folder / "storm.nc", folder / "storm.png"
     with forecast(series, model=model, init=_START, lead=_LEAD, output=output, plot=plot, overwrite=overwrite) as made:
         return score_forecast(series, made)

@@ -31,12 +31,14 @@ class Map:
 
 @dataclass(frozen=True)
 class Domain:
-    """Attributes:
-    maps: the fields that change. They start with `upper` quantities on each of the lattice's levels in turn.
-    statics: the fields that do not.
-    hours, by_month: the hours of the day that the climatology tells apart, and whether it does months.
-    seasons: the first and last day of the year of each stretch that training saw.
-    mirrors: whether it also saw the Earth with north and south swapped.
+    """The grid, fields and times that a model is for.
+
+    Attributes:
+        maps: the fields that change. They start with `upper` quantities on each of the lattice's levels in turn.
+        statics: the fields that do not.
+        hours, by_month: the hours of the day that the climatology tells apart, and whether it does months.
+        seasons: the first and last day of the year of each stretch that training saw.
+        mirrors: whether it also saw the Earth with north and south swapped.
     """
 
     lattice: Lattice = Lattice((), (1.0, 0.0), (0.0, 1.0), periodic=False)  # noqa: RUF009

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from data_pipelines.errors import InputError
+from data_pipelines.labels.splits import SPLITS
 from data_pipelines.weather.fields import open_weather
 from data_pipelines.weather.quantities import quantity_named
 from data_pipelines.weather.times import HOUR, Times, span_text
@@ -14,7 +15,7 @@ from geoformer.jobs.weather.metrics import METHODS, Tally
 from geoformer.jobs.weather.model import WeatherModel
 from geoformer.jobs.weather.scorecard import EVERYWHERE, ForecastScores
 from geoformer.jobs.weather.series import Series, as_hours, grid_of, starts_with
-from geoformer.jobs.weather.settings import SPLITS, WeatherData
+from geoformer.jobs.weather.settings import WeatherData
 from geoformer.jobs.weather.starts import Starts
 from geoformer.runtime.model_files import ModelFolder
 from geoformer.runtime.tasks import Scores
@@ -42,10 +43,8 @@ def score_split(model: WeatherModel, data: WeatherData, split: str) -> ForecastS
     if split not in SPLITS or any(lead % config.shortest for lead in leads):
         raise InputError(f"the split must be train, val or test, and data.leads multiples of {config.shortest} h")
     with open_weather(data.files) as weather:
-        source, truth = (
-            Starts(weather, model, data.regrid),
-            Series(weather, domain.maps, grid_of(domain.lattice), data.regrid),
-        )
+        source = Starts(weather, model, data.regrid)
+        truth = Series(weather, domain.maps, grid_of(domain.lattice), data.regrid)
         times = data.splits(truth.times)[split] if truth.times is not None else np.array([], "datetime64[s]")
         starts, tally = starts_with(times, leads[:1]), Tally(truth.grid, EVERYWHERE)
         if not len(starts):
@@ -55,19 +54,13 @@ def score_split(model: WeatherModel, data: WeatherData, split: str) -> ForecastS
             if (kept := np.isin(starts[numbers] + lead * HOUR, times)).any():
                 first = starts[numbers][kept]
                 start, real = (np.stack(list(map(truth.at, each))) for each in (first, first + lead * HOUR))
-                tally.add(
-                    lead,
-                    values[None, kept],
-                    real,
-                    start,
-                    _usual(model, first + lead * HOUR),
-                    scored & np.isfinite(real),
-                )
+                usual = _usual(model, first + lead * HOUR)
+                tally.add(lead, values[None, kept], real, start, usual, scored & np.isfinite(real))
     units = [quantity_named(each.name).unit_of(each.label, each.label_units) for each in domain.maps]
-    return ForecastScores.of(
-        tally,
-        [(each.label, each.level, each.label_units, unit.scale) for each, unit in zip(domain.maps, units, strict=True)],
-    )
+    labels = [
+        (each.label, each.level, each.label_units, unit.scale) for each, unit in zip(domain.maps, units, strict=True)
+    ]
+    return ForecastScores.of(tally, labels)
 
 
 def _usual(model: WeatherModel, times: Times) -> np.ndarray:

@@ -13,7 +13,7 @@ from data_pipelines.weather.grids import LatLonGrid, Values
 from data_pipelines.weather.maps import colour_limits, draw_field, map_height
 from data_pipelines.weather.quantities import quantity_named
 from data_pipelines.weather.times import HOUR, time_text
-from data_pipelines.weather.writing import Layout
+from data_pipelines.weather.writing import Layout, Output
 
 _MOST_PANELS, _MOST_FRAMES = 6, 120
 _SMOOTH = ("msl", "z")  # they get isolines, and are shown if nothing else is asked for
@@ -21,11 +21,13 @@ _SMOOTH = ("msl", "z")  # they get isolines, and are shown if nothing else is as
 
 def choose_field(layout: Layout, show: str | None) -> tuple[str, int | None]:
     """The variable and the number of the level that `show` names, as in msl, t or t850."""
+
+    def preference(output: Output) -> int:
+        name = quantity_named(output.name).name
+        return _SMOOTH.index(name) if name in _SMOOTH else len(_SMOOTH)
+
     fields: dict[str, tuple[str, int | None]] = {}
-    for output in sorted(
-        layout.outputs,
-        key=lambda each: (*_SMOOTH, quantity_named(each.name).name).index(quantity_named(each.name).name),
-    ):
+    for output in sorted(layout.outputs, key=preference):
         for level in sorted(output.channels, key=lambda level: abs((level or 0) - 500)):
             for name in (output.name.lower(), quantity_named(output.name).name):
                 for key in (name, f"{name}{level:g}" if level else name):
@@ -76,7 +78,8 @@ def _frames(forecast: xr.Dataset, name: str, level: int | None, most: int) -> tu
     place = {} if level is None else {"level": level}
     later = forecast.get(f"{name}_mean", forecast[name]).isel(place | {"init_time": 0})
     arrays = [forecast.encoding["start"][name].isel(place | {"time": 0}), *later]
-    hours, grid = [0, *later["lead_time"].values // HOUR], LatLonGrid.of(later["latitude"], later["longitude"])
+    hours = [0, *later["lead_time"].values // HOUR]
+    grid = LatLonGrid.of(later["latitude"], later["longitude"])
     chosen = np.unique(np.linspace(0, len(hours) - 1, most).round().astype(int))
     start = later["init_time"].values
     titles = [f"{f'+{hours[at]} h' if at else 'Start'}, {time_text(start + hours[at] * HOUR)}" for at in chosen]

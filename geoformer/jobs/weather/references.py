@@ -7,7 +7,7 @@ import pandas as pd
 import xarray as xr
 
 from data_pipelines.errors import InputError
-from data_pipelines.weather.climatology import Climatology, in_blocks
+from data_pipelines.weather.climatology import Climatology, hour_slots, in_blocks
 from data_pipelines.weather.fields import Channel, Weather
 from data_pipelines.weather.grids import LatLonGrid
 from data_pipelines.weather.times import Times, span_text
@@ -21,9 +21,8 @@ def plain_layout(channels: Sequence[Channel], grid: LatLonGrid) -> Layout:
     outputs: dict[str, Output] = {}
     for number, channel in enumerate(channels):
         attrs = {"units": channel.units} | ({"accumulation_period": f"{channel.hours}h"} if channel.hours else {})
-        outputs.setdefault(channel.name, Output(channel.name, {}, Unit(channel.units), attrs)).channels[
-            channel.level
-        ] = number
+        output = outputs.setdefault(channel.name, Output(channel.name, {}, Unit(channel.units), attrs))
+        output.channels[channel.level] = number
     return Layout(list(outputs.values()), grid, grid, levels, "hPa")
 
 
@@ -31,16 +30,12 @@ def climatology_for(times: Times, means: np.ndarray, hours: Sequence[int], layou
     """The months and hours of `times`, out of `means` [12 or 1, hours, C, H, W]. The nearest hour stands in."""
     dates = pd.DatetimeIndex(times)
     wanted = {"month": np.unique(dates.month), "hour": np.unique(dates.hour)}
-    slots = {
-        "month": wanted["month"] - 1,
-        "hour": np.abs((wanted["hour"][:, None] - hours + 12) % 24 - 12).argmin(axis=1),
-    }
+    slots = {"month": wanted["month"] - 1, "hour": hour_slots(wanted["hour"], hours)}
     # What is not told apart is stored once.
     kept = [name for name, count in zip(slots, means.shape, strict=False) if count > 1]
     chosen = means[np.ix_(*(slots[name] if name in kept else [0] for name in slots))]
-    return layout.dataset(
-        chosen.reshape(*(len(wanted[name]) for name in kept), *means.shape[2:]), **{name: wanted[name] for name in kept}
-    )
+    axes = {name: wanted[name] for name in kept}
+    return layout.dataset(chosen.reshape(*map(len, axes.values()), *means.shape[2:]), **axes)
 
 
 def climatology_of_series(

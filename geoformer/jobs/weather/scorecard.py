@@ -89,7 +89,8 @@ class ForecastScores(Shown):
             changes = np.array([100 * (each["forecast"] / each[baseline] - 1) for each in errors])
             axes.imshow(changes, cmap="RdBu_r", vmin=-100, vmax=100, aspect="auto")
             for (row, column), change in np.ndenumerate(changes):
-                text, colour = f"{change:+.0f}" if np.isfinite(change) else "", "w" if abs(change) > 60 else "k"
+                text = f"{change:+.0f}" if np.isfinite(change) else ""
+                colour = "w" if abs(change) > 60 else "k"
                 axes.text(column, row, text, ha="center", va="center", fontsize=9, color=colour)
             axes.set(title=f"RMSE beside {baseline} (%; blue is better)", xlabel="lead (h)")
             axes.set_xticks(range(len(leads)), [f"{lead:g}" for lead in leads])

@@ -47,7 +47,9 @@ def score_forecast(
         channels = _shared_channels(forecast, seen)
         grid, first = forecast.check(channels), forecast.holders(channels[0])[0]
         seen.check(channels, grid, regrid or seen.holders(channels[0])[0].grid.has_points_of(grid))
-        tally, starts, held = Tally(grid, _boxes(regions, grid)), forecast.times(channels), seen.times(channels)
+        tally = Tally(grid, _boxes(regions, grid))
+        starts = forecast.times(channels)
+        held = seen.times(channels)
         if starts is None or held is None:
             raise InputError(f"{(forecast if starts is None else seen).name}: states no times")
         pairs = {number: starts[np.isin(starts + lead * HOUR, held)] for number, lead in enumerate(first.leads)}
@@ -65,12 +67,12 @@ def score_forecast(
                     members = np.stack(
                         [forecast.read(channels, block, grid, member, number) for member in range(first.members)]
                     )
-                    real, start = seen.read(channels, valid_times, grid), before.read(channels, block, grid)
+                    real = seen.read(channels, valid_times, grid)
+                    start = before.read(channels, block, grid)
                     usual = climate.read(channels, valid_times, grid) if climate else None
                     # A cell that the forecast lacks from its first lead is masked. One that it loses later has failed.
-                    valid = np.isfinite(real) & np.isfinite(
-                        forecast.read(channels, block, grid) if np.isnan(members).any() else 0
-                    )
+                    at_first = forecast.read(channels, block, grid) if np.isnan(members).any() else 0
+                    valid = np.isfinite(real) & np.isfinite(at_first)
                     tally.add(first.leads[number], members, real, start, usual, valid)
                     advance(len(block))
     pieces = [forecast.holders(channel)[0] for channel in channels]

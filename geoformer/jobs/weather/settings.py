@@ -9,6 +9,7 @@ from pydantic import BeforeValidator, Field
 
 from data_pipelines.dates import Period
 from data_pipelines.errors import InputError
+from data_pipelines.labels.splits import SPLITS
 from data_pipelines.weather.fields import Channel, Weather
 from data_pipelines.weather.quantities import level_in_name, quantity_named
 from data_pipelines.weather.times import Times, parse_hours, span_text, within
@@ -16,8 +17,6 @@ from geoformer.jobs.weather.domain import Map, Role
 from geoformer.runtime.configs import Paths
 
 type Dates = Annotated[str, BeforeValidator(str)] | None
-
-SPLITS = ("train", "val", "test")
 
 
 @dataclass(frozen=True)
@@ -106,9 +105,16 @@ class WeatherData:
 def map_of(weather: Weather, channel: Channel, role: Role, weight: float = 1.0, hours: int = 0) -> Map:
     """An accumulation is over `hours`."""
     piece = weather.holders(channel)[0]
-    units, label = piece.quantity.units or piece.unit.base, (piece.name, piece.attrs.get("units", ""))
     return Map(
-        channel.name, channel.level, units, hours * (piece.hours != 0), role, weight, piece.quantity.signs, *label
+        channel.name,
+        channel.level,
+        units=piece.quantity.units or piece.unit.base,
+        hours=hours * (piece.hours != 0),
+        role=role,
+        weight=weight,
+        signs=piece.quantity.signs,
+        label=piece.name,
+        label_units=piece.attrs.get("units", ""),
     )
 
 

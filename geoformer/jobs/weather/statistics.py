@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from data_pipelines.errors import InputError
-from data_pipelines.weather.climatology import Climatology, in_blocks
+from data_pipelines.weather.climatology import Climatology, hour_slots, in_blocks
 from data_pipelines.weather.fields import channels_text
 from data_pipelines.weather.grids import Values
 from data_pipelines.weather.times import HOUR, Times
@@ -44,8 +44,7 @@ def measure(series: Series, train: Times, config: WeatherConfig, progress: bool)
     mean, areas = monthly.mean(axis=0), series.grid.areas
 
     def anomaly(time: np.datetime64) -> Values:
-        slot = climatology.hours.index(hour) if (hour := pd.Timestamp(time).hour) in climatology.hours else 0
-        return np.nan_to_num(series.at(time) - mean[slot])
+        return np.nan_to_num(series.at(time) - mean[hour_slots(pd.Timestamp(time).hour, climatology.hours)])
 
     leads = sorted({0} | {step + offset for step in config.steps for offset in config.offsets if step + offset > 0})
     products = np.zeros((max(config.steps) // config.shortest + 1, 2, len(series.channels)))

@@ -12,6 +12,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from data_pipelines.errors import InputError
+from data_pipelines.networks.labelled import Labelled
 from geoformer.jobs.roads.finder.model import FinderConfig
 from geoformer.jobs.roads.finder.sheets import KNOWN, ROAD, VALID, cached_sheets
 from geoformer.jobs.roads.finder.variation import occluded, recoloured
@@ -28,7 +29,8 @@ class FinderExamples:
         data, resolution = settings.data, settings.model.resolution
         self.has_val = bool(data.val.images or data.val.labels)
 
-        def sheets(split: str) -> Iterator[Any]:
+        def sheets(split: str) -> Iterator[Labelled]:
+            """A generator, so that no label is read for sheets that are cached."""
             yield from data.images(split, resolution)
 
         self.train = cached_sheets(sheets("train"), resolution, folder / "train")
@@ -39,13 +41,10 @@ class FinderExamples:
         if not any(self._sheet(path, "val")[..., KNOWN].any() for path in self.val):
             raise InputError("data.val: no labelled pixels are there to validate on; name some in the config")
         self.shares = np.array([each.sum() for each in self.chances]) / sum(each.sum() for each in self.chances)
-        areas = {
-            f"{split} km2": round(
-                sum(int(self._sheet(path, split)[..., KNOWN].sum()) for path in paths) * resolution**2 / 1e6, 2
-            )
-            for split, paths in (("train", self.train), ("val", self.val))
-        }
-        self.facts: dict[str, Any] = {"bands": "red, green, blue, or one grey band", **areas}
+        self.facts: dict[str, Any] = {"bands": "red, green, blue, or one grey band"}
+        for split, paths in (("train", self.train), ("val", self.val)):
+            pixels = sum(int(self._sheet(path, split)[..., KNOWN].sum()) for path in paths)
+            self.facts[f"{split} km2"] = round(pixels * resolution**2 / 1e6, 2)
 
     def batch(self, size: int, random: np.random.Generator, device: torch.device, done: float) -> Batch:
         crops = self._crops(size, random, device)
@@ -84,8 +83,11 @@ class FinderExamples:
 
     def _crops(self, count: int, random: np.random.Generator, device: torch.device) -> Tensor:
         """[count, 8, H, W], turned, mirrored and zoomed at random."""
-        zoom, angle = np.exp(random.uniform(-0.25, 0.2, count)), random.uniform(0, 2 * math.pi, count)
-        cos, sin, mirror = zoom * np.cos(angle), zoom * np.sin(angle), random.choice([-1, 1], count)
+        zoom = np.exp(random.uniform(-0.25, 0.2, count))
+        angle = random.uniform(0, 2 * math.pi, count)
+        cos = zoom * np.cos(angle)
+        sin = zoom * np.sin(angle)
+        mirror = random.choice([-1, 1], count)
         side = math.ceil(_CROP * (abs(cos) + abs(sin)).max()) + 2
         squares = []
         for at in random.choice(len(self.train), count, p=self.shares):

@@ -34,7 +34,8 @@ class RoadFinder(nn.Module):
         self.config = config
         self.tokenizer = PyramidTokenizer(config.backbone, pretrained)
         fine, middle, coarse = self.tokenizer.widths
-        self.embed, self.norm = nn.Linear(coarse, config.width), nn.LayerNorm(config.width)
+        self.embed = nn.Linear(coarse, config.width)
+        self.norm = nn.LayerNorm(config.width)
         self.blocks = nn.ModuleList(Block(each, config.width, (middle, config.width)) for each in config.blocks)
         self.rises = nn.ModuleList([_Rise(config.width, middle, 96), _Rise(96, fine, 48)])
         self.head = nn.Conv2d(48, 2 * 4, 3, padding=1)

@@ -32,7 +32,8 @@ def evaluate(folder: ModelFolder, data: ChipData, split: str, figure: Any) -> Sc
     with workspace(None, "evaluate") as scratch:
         reading = data.reading(scratch, config.imagery, config.size)
         chips = read_chips(listing, reading, None if config.answer == "numbers" else targets, [split])
-        truth, found = targets[chips.rows], over_chips(model.answers, chips, chips.of(split), device).numpy()
+        truth = targets[chips.rows]
+        found = over_chips(model.answers, chips, chips.of(split), device).numpy()
         if figure:
             top, bottom = figure.subfigures(2, 1, height_ratios=(5, 3))
             _draw_scores(top, truth, found, config)
@@ -85,13 +86,8 @@ def _draw_scores(figure: Any, truth: NDArray, found: NDArray, config: Classifier
         axes.set_xlabel("chips")
         axes.legend(frameon=False)
     else:
-        for axes, name, true, answer in zip(
-            figure.subplots(1, min(4, len(config.names)), squeeze=False)[0],
-            config.names,
-            truth.T,
-            found.T,
-            strict=False,
-        ):
+        panels = figure.subplots(1, min(4, len(config.names)), squeeze=False)[0]
+        for axes, name, true, answer in zip(panels, config.names, truth.T, found.T, strict=False):
             axes.scatter(true, answer, s=12, alpha=0.6)
             axes.axline((true.mean(), true.mean()), slope=1, color="0.6")
             axes.set(title=name, xlabel="truth", ylabel="answer", aspect="equal")

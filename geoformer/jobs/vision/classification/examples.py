@@ -32,7 +32,10 @@ def targets_of(
 
 class ChipExamples:
     def __init__(self, settings: Settings[ClassifierConfig, ChipData], folder: Path, progress: bool) -> None:
-        data, schedule, self.answer, self.progress = settings.data, settings.training, ANSWERS[settings.task], progress
+        data = settings.data
+        schedule = settings.training
+        self.answer = ANSWERS[settings.task]
+        self.progress = progress
         listing = data.listing()
         found = attempt(listing.problems, targets_of, listing, data.target, self.answer)
         self.names, targets = found or ([], np.ones((len(listing.files), 1), np.float32))

@@ -36,7 +36,8 @@ class Classifier(Network):
         nn.init.zeros_(self.head.weight)  # a random head would wreck pretrained features in the first steps
 
     def losses(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
-        outputs, targets = self.head(self.encoder.describe(batch["pixels"])).float(), batch["targets"]
+        outputs = self.head(self.encoder.describe(batch["pixels"])).float()
+        targets = batch["targets"]
         if self.config.answer != "class":
             return {"loss": self.loss(outputs, targets)}
         accuracy = (outputs.argmax(dim=1) == targets.argmax(dim=1)).float().mean()
@@ -47,9 +48,8 @@ class Classifier(Network):
         if self.config.answer == "numbers":
             mean, spread = targets.new_tensor(self.config.units).T
             return F.mse_loss(outputs, (targets - mean) / spread)
-        return (F.cross_entropy if self.config.answer == "class" else F.binary_cross_entropy_with_logits)(
-            outputs, targets
-        )
+        entropy = F.cross_entropy if self.config.answer == "class" else F.binary_cross_entropy_with_logits
+        return entropy(outputs, targets)
 
     def answers(self, pixels: Tensor) -> Tensor:
         """Probabilities or numbers [B, names] for chips [B, bands, H, W], averaged over the views."""

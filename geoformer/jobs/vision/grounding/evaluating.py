@@ -29,24 +29,21 @@ def evaluate(folder: ModelFolder, data: BoxData, split: str, figure: Any) -> Sco
     model = adapting.sped_up(adapting.load(Grounder, GrounderConfig, folder), device, None)
     imagery = model.config.imagery
     pictures, _ = read_pictures(data, [split], Stack(imagery.bands, imagery.is_picture))
-    trained, untrained = TrainedFinder(model, device), ZeroShotFinder(clip_of(model.config), device)
+    trained = TrainedFinder(model, device)
+    untrained = ZeroShotFinder(clip_of(model.config), device)
 
     def answer(picture: Picture) -> list[tuple[str, Tensor]]:
         """Each sentence with the true box and each method's, [1 + methods, 4]."""
-        pixels, random, found = picture.pixels(), np.random.default_rng(len(picture.questions)), []
+        pixels = picture.pixels()
+        random = np.random.default_rng(len(picture.questions))
+        found = []
         colour = torch.from_numpy(255 * picture_of(pixels, imagery)).round().byte().movedim(-1, 0)
         seen, dense = trained.look(torch.from_numpy(pixels)), untrained.look(colour)
         for question in picture.questions:
             sentence = str(random.choice(question.sentences))
             answers = trained.ask(seen, sentence), trained.ask(seen, None), untrained.ask(dense, sentence)
-            found.append(
-                (
-                    sentence,
-                    torch.stack(
-                        [picture.boxes[question.answer], *(boxes[scores.argmax()] for boxes, scores in answers)]
-                    ),
-                )
-            )
+            best = [boxes[scores.argmax()] for boxes, scores in answers]
+            found.append((sentence, torch.stack([picture.boxes[question.answer], *best])))
         return found
 
     results = list(map_jobs(answer, pictures, device))

@@ -14,7 +14,7 @@ from geoformer.jobs.vision.clip import clip_of
 from geoformer.jobs.vision.grounding.model import Grounder, GrounderConfig, extent_of
 from geoformer.jobs.vision.grounding.pictures import BoxData, Picture, read_pictures
 from geoformer.jobs.vision.grounding.words import Words
-from geoformer.jobs.vision.sources import Draws, imagery_of
+from geoformer.jobs.vision.sources import Draws, imagery_of, usual_resolution
 from geoformer.jobs.vision.symmetries import turn_boxes, turn_words
 from geoformer.jobs.vision.walking import Walk
 from geoformer.runtime.tasks import Settings
@@ -32,17 +32,17 @@ class SentenceExamples:
         InputError.raise_all(problems)
         train = [at for at, each in enumerate(self.pictures) if each.split == "train"]
         grids = [self.pictures[at].series.grid for at in train]
-        sizes = [grid.pixel_size for grid in grids if grid.crs or settings.data.resolution]
         values = np.hstack([sample for at in train if (sample := samples[at]) is not None])
         side = round(np.median([max(grid.box) for grid in grids]))
-        self.imagery = imagery_of(stack, values, float(np.median(sizes)) if sizes else None, side)
+        self.imagery = imagery_of(stack, values, usual_resolution(grids, settings.data.resolution), side)
         self.views = [
             (at, view)
             for at, each in enumerate(self.pictures)
             for view in _VIEWS[: settings.model.views if each.split == "train" else 1]
         ]
         is_train = np.array([self.pictures[at].split == "train" for at, _ in self.views])
-        self.draws, self.val = Draws(np.flatnonzero(is_train), settings.training), np.flatnonzero(~is_train)
+        self.draws = Draws(np.flatnonzero(is_train), settings.training)
+        self.val = np.flatnonzero(~is_train)
         kinds = {question.kind for each in self.pictures for question in each.questions}
         self.facts = {"train_images": len(train), "expressions": "given" if kinds == {"given"} else "generated"}
 
@@ -74,10 +74,8 @@ class SentenceExamples:
 
     def _example(self, at: int, random: np.random.Generator, device: torch.device) -> dict[str, Any]:
         """The picture is seen in one of its cached views; its boxes and words are then turned again, which is free."""
-        (number, view), stacked = (
-            self.views[at],
-            torch.from_numpy(np.load(self.files[at])).to(device).float().movedim(-1, 0)[None],
-        )
+        number, view = self.views[at]
+        stacked = torch.from_numpy(np.load(self.files[at])).to(device).float().movedim(-1, 0)[None]
         picture, rows = self.pictures[number], stacked.shape[2] * 2 // 3
         maps = [stacked[:, :, :rows], stacked[:, :, rows:, : stacked.shape[3] // 2]]
         objects = turn_boxes(picture.boxes, view).to(device) * extent_of(maps)

@@ -36,7 +36,9 @@ _SIZE = re.compile(r"\b(?:(larg|bigg)|small)e(?:st|r)\b")
 
 class TrainedFinder:
     def __init__(self, model: Grounder, device: torch.device) -> None:
-        self.model, self.device, self.words = model, device, Words(clip_of(model.config))
+        self.model = model
+        self.device = device
+        self.words = Words(clip_of(model.config))
         self.text = self.words.tower
 
     def look(self, pixels: Tensor) -> tuple[Candidates, Tensor]:
@@ -55,7 +57,8 @@ class ZeroShotFinder:
     right, so words of position, size and nearness are applied to the patches by rule."""
 
     def __init__(self, files: ClipFiles, device: torch.device) -> None:
-        self.text, self.tower = load_text_tower(files), load_image_tower(files, device, float_precision(device))
+        self.text = load_text_tower(files)
+        self.tower = load_image_tower(files, device, float_precision(device))
         self._phrase = cache(lambda phrase: self.text.phrases([phrase], TEMPLATES)[0])
 
     def look(self, pixels: Tensor) -> list[Tensor]:
@@ -71,13 +74,14 @@ class ZeroShotFinder:
         return dense.view(rows, columns, steps, steps, -1).permute(4, 0, 2, 1, 3).flatten(3).flatten(1, 2)
 
     def ask(self, seen: list[Tensor], sentence: str) -> tuple[Tensor, Tensor]:
-        size, sentence = _SIZE.search(sentence := sentence.lower().strip(" .")), _SIZE.sub("", sentence)
+        sentence = sentence.lower().strip(" .")
+        size = _SIZE.search(sentence)
+        sentence = _SIZE.sub("", sentence)
         before, direction, after = find_direction(sentence)
         if not direction and (near := _NEAR.search(sentence)):
             before, after = sentence[: near.start()], sentence[near.end() :]
-        subject, *anchor = [phrase for part in (before, after) if (phrase := _FILLER.sub("", part).strip())] or [
-            sentence
-        ]
+        phrases = [phrase for part in (before, after) if (phrase := _FILLER.sub("", part).strip())]
+        subject, *anchor = phrases or [sentence]
         boxes, scores = self._patches(seen, subject, anchor)
         centres = (boxes[:, :2] + boxes[:, 2:]) / 2
         if anchor:

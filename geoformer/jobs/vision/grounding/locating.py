@@ -13,7 +13,7 @@ from data_pipelines import figures, vectors
 from data_pipelines.area import Area, AreaLike
 from data_pipelines.atomic import StrPath, check_output
 from data_pipelines.errors import InputError
-from data_pipelines.grid import Box, overlap
+from data_pipelines.grid import Box
 from data_pipelines.imagery.opening import Sources
 from data_pipelines.imagery.reader import MosaicReader
 from data_pipelines.imagery.scene import ReadOptions
@@ -65,18 +65,19 @@ def locate(
             check_output(path, overwrite, suffixes)
     if k < 1 or not text.strip():
         raise InputError("locate needs a sentence, and -k of 1 or more")
-    chosen, region = choose_device(device), Area.parse(area) if area is not None else None
-    options, folder = (
-        ReadOptions.of(bands, sensor, crs, None, resolution),
-        find_model(model) and ModelFolder.open(model) if model else None,
-    )
+    chosen = choose_device(device)
+    region = Area.parse(area) if area is not None else None
+    options = ReadOptions.of(bands, sensor, crs, None, resolution)
+    folder = ModelFolder.open(model) if model and find_model(model) else None
     finder: Any
     if folder and folder.card.task == "grounding":
         finder = TrainedFinder(adapting.load(Grounder, GrounderConfig, folder).to(chosen), chosen)
         imagery, version = finder.model.config.imagery, folder.version
     else:
         files = find_clip(str(model or DEFAULT_MODEL))
-        finder, imagery, version = ZeroShotFinder(files, chosen), None, files.fingerprint
+        finder = ZeroShotFinder(files, chosen)
+        imagery = None
+        version = files.fingerprint
     check_length(text, finder.text.fits)
     matched, failures = open_for(imagery, scenes, options, region)
     stretches = [None if imagery else _stretch(each.given) for each in matched]
@@ -85,7 +86,8 @@ def locate(
 
     def work(job: tuple[int, Box, Box]) -> NDArray:
         """Rows of a box in the scene's own pixels and its score, for the boxes centred in the window's core."""
-        (at, core, window), series = job, matched[job[0]].for_model
+        at, core, window = job
+        series = matched[at].for_model
         pixels, valid = _read(series, window, stretches[at])
         if not valid.any():
             return np.zeros((0, 5))
@@ -130,11 +132,7 @@ def _windows(series: Series, side: int, area: Area | None) -> list[tuple[Box, Bo
     grid, margin = series.grid, side // 8
     cores = [grid.box] if max(grid.box) <= 2 * side else grid.even_windows(side - 2 * margin)
     is_wanted = area.intersects(grid.footprints(cores)) if area else [True] * len(cores)
-    padded = (
-        overlap((left - margin, top - margin, right + margin, bottom + margin), grid.box)
-        for left, top, right, bottom in cores
-    )
-    return [(core, window) for core, window, wanted in zip(cores, padded, is_wanted, strict=True) if window and wanted]
+    return [(core, grid.around(core, margin)) for core, wanted in zip(cores, is_wanted, strict=True) if wanted]
 
 
 def _draw(
@@ -155,9 +153,5 @@ def _draw(
     panels = draw_gallery(figure, pictures, [each.stem for each in small], text, min(2, len(shown) or 1))
     for at, step, axes in zip(shown, steps, panels, strict=True):
         for _, row in boxes[owners == at].iterrows():
-            draw_box(
-                axes,
-                row[PIXEL_COLUMNS].to_numpy() / step,
-                "red" if row["rank"] == 1 else "yellow",
-                f"{row['rank']}: {row['score']:.2f}",
-            )
+            colour = "red" if row["rank"] == 1 else "yellow"
+            draw_box(axes, row[PIXEL_COLUMNS].to_numpy() / step, colour, f"{row['rank']}: {row['score']:.2f}")

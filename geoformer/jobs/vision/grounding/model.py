@@ -72,7 +72,8 @@ class Grounder(Network):
 
     def maps(self, pixels: Tensor, view: int = 0) -> list[Tensor]:
         """Features [1, D, rows, columns] of one picture [bands, H, W], at the model's size and at half of it."""
-        values, step = self.encoder.normalised(turn_pixels(pixels, view))[None], self.encoder.patch
+        values = self.encoder.normalised(turn_pixels(pixels, view))[None]
+        step = self.encoder.patch
         rows, columns = (
             max(1, round(side / max(values.shape[2:]) * self.encoder.size / step / 2)) for side in values.shape[2:]
         )

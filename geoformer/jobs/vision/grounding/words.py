@@ -17,7 +17,8 @@ class Words:
     """Each set starts with a token for the whole sentence. Sentences repeat in training, so they are remembered."""
 
     def __init__(self, files: ClipFiles) -> None:
-        self.tower, self._one = load_text_tower(files), lru_cache(maxsize=20_000)(self._encode)
+        self.tower = load_text_tower(files)
+        self._one = lru_cache(maxsize=20_000)(self._encode)
         if not self.tower.skips_padding:
             raise InputError(f"{files.name}: grounding needs a CLIP with its own causal text tower")
 

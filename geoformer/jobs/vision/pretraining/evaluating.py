@@ -40,9 +40,8 @@ def evaluate(folder: ModelFolder, data: UnlabelledData, split: str, figure: Any)
             labels = torch.from_numpy(amounts[chips.rows].argmax(axis=1))
             for name, each in models.items():
                 features = over_chips(each.to(device).encoder.describe, chips, np.arange(len(labels)), device)
-                scores[name]["probe_accuracy"] = (
-                    (probe_answers(features, labels, chips, split) == labels[which]).float().mean().item()
-                )
+                answers = probe_answers(features, labels, chips, split)
+                scores[name]["probe_accuracy"] = (answers == labels[which]).float().mean().item()
             commonest = labels[chips.of("train")].mode().values
             scores["commonest"] = {"probe_accuracy": (labels[which] == commonest).float().mean().item()}
     return scores
@@ -57,11 +56,9 @@ def _patch_error(model: Pretrainer, chips: Chips, which: Any) -> float:
 
 @torch.no_grad()
 def _draw(figure: Any, model: Pretrainer, chips: Chips, which: Any) -> None:
-    (batch,), imagery, encoder = (
-        fixed_batches(chips.pixels, which, model.patch_count),
-        model.config.imagery,
-        model.encoder,
-    )
+    (batch,) = fixed_batches(chips.pixels, which, model.patch_count)
+    imagery = model.config.imagery
+    encoder = model.encoder
     truth, guesses, wanted = model.guess(batch["pixels"], batch["order"])
     places = wanted[..., None].expand_as(guesses)
     tone, contrast = model.tones(truth.gather(1, places))

@@ -18,7 +18,8 @@ _MOST_VALIDATED = 512
 class UnlabelledExamples:
     def __init__(self, settings: Settings[PretrainerConfig, UnlabelledData], folder: Path, progress: bool) -> None:
         self.chips = settings.data.unlabelled(settings.data.reading(folder, size=settings.model.size), ("train", "val"))
-        self.draws, self.val = Draws(self.chips.of("train"), settings.training), self.chips.of("val")
+        self.draws = Draws(self.chips.of("train"), settings.training)
+        self.val = self.chips.of("val")
         self.facts, self.patches = chip_facts(self.chips), 0
 
     def tailored(self, network: Pretrainer) -> Pretrainer:

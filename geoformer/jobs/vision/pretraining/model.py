@@ -29,7 +29,8 @@ class _Decoder(nn.Module):
     def __init__(self, config: PretrainerConfig, width: int, patch: int) -> None:
         super().__init__()
         (block,) = own_blocks(replace(config, patch=patch, blocks=()), BlockConfig("cross"))
-        self.query, self.block = nn.Parameter(torch.randn(width)), Block(block, width, [width])
+        self.query = nn.Parameter(torch.randn(width))
+        self.block = Block(block, width, [width])
         self.pixels = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, len(config.imagery.wavelengths) * patch**2))
 
 
@@ -66,7 +67,8 @@ class Pretrainer(Network):
         `order` [B, N] is noise that decides which are hidden.
         """
         values = resized(self.encoder.normalised(pixels), (self.encoder.size,) * 2)
-        truth, patches = patchify(values, self.encoder.patch), self.encoder.tokenize(values, (self.encoder.size,) * 2)
+        truth = patchify(values, self.encoder.patch)
+        patches = self.encoder.tokenize(values, (self.encoder.size,) * 2)
         count = truth.shape[1]
         if self.config.objective == "causal":
             wanted = torch.arange(1, count, device=pixels.device).expand(len(pixels), -1)

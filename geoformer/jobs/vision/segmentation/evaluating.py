@@ -18,7 +18,8 @@ from geoformer.jobs.vision import adapting
 from geoformer.jobs.vision.confusion import always, class_scores, confusion, draw_confusion
 from geoformer.jobs.vision.gallery import draw_gallery, picture_of
 from geoformer.jobs.vision.segmentation.model import Segmenter, SegmenterConfig
-from geoformer.jobs.vision.segmentation.settings import SceneData, prepare
+from geoformer.jobs.vision.segmentation.preparing import prepare
+from geoformer.jobs.vision.segmentation.settings import SceneData
 from geoformer.jobs.vision.segmentation.windows import blank, weighted_chances, window_groups, years_of
 from geoformer.runtime.batches import map_jobs
 from geoformer.runtime.hardware import choose_device
@@ -31,7 +32,8 @@ _SHOWN, _SHOWN_SIDE = 3, 512
 def evaluate(folder: ModelFolder, data: SceneData, split: str, figure: Any) -> Scores:
     device = choose_device()
     model = adapting.sped_up(adapting.load(Segmenter, SegmenterConfig, folder), device, None)
-    config, places = model.config, {class_key(name): at for at, name in enumerate(model.config.names)}
+    config = model.config
+    places = {class_key(name): at for at, name in enumerate(model.config.names)}
     if data.classes and isinstance(data.classes, list):  # a split's masks may lack some of the codes that it names
         data = replace(data, classes=dict(zip(config.codes, config.names, strict=True)))
     with workspace(None, "evaluate") as scratch:
@@ -44,7 +46,8 @@ def evaluate(folder: ModelFolder, data: SceneData, split: str, figure: Any) -> S
             raise InputError(f"no labels are in the split {split}")
 
         def compare(sheet: Sheet) -> tuple[NDArray, list[NDArray]]:
-            truth, found = to_model[sheet.labels(split, list(prepared.classes))], _classes(model, sheet)
+            truth = to_model[sheet.labels(split, list(prepared.classes))]
+            found = _classes(model, sheet)
             panels = _panels(config, sheet, truth, found) if figure and sheet in sheets[:_SHOWN] else []
             return confusion(truth[truth >= 0], found[truth >= 0], len(places)), panels
 
@@ -83,9 +86,7 @@ def _panels(config: SegmenterConfig, sheet: Sheet, truth: NDArray, found: NDArra
     labelled = np.argwhere(truth >= 0)
     corner = (np.median(labelled, axis=0) if len(labelled) else np.zeros(2)) - _SHOWN_SIDE / 2
     top, left = corner.clip(max=np.subtract(truth.shape, _SHOWN_SIDE)).clip(min=0).astype(int)
-    shown, colours = (
-        np.s_[top : top + _SHOWN_SIDE, left : left + _SHOWN_SIDE],
-        np.array([*class_colours(len(config.names)), [255] * 4], np.uint8),
-    )
+    shown = np.s_[top : top + _SHOWN_SIDE, left : left + _SHOWN_SIDE]
+    colours = np.array([*class_colours(len(config.names)), [255] * 4], np.uint8)
     dates = sheet.pixels[..., *shown][sorted({0, config.dates - 1})]
     return [*(picture_of(each, config.imagery) for each in dates), colours[truth[shown]], colours[found[shown]]]

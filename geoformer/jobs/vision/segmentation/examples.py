@@ -13,7 +13,8 @@ from data_pipelines.imagery.stacks import Stack
 from data_pipelines.labels.sheets import CELL, Sheet
 from geoformer.jobs.vision import adapting
 from geoformer.jobs.vision.segmentation.model import Segmenter, SegmenterConfig
-from geoformer.jobs.vision.segmentation.settings import SceneData, prepare
+from geoformer.jobs.vision.segmentation.preparing import prepare
+from geoformer.jobs.vision.segmentation.settings import SceneData
 from geoformer.jobs.vision.segmentation.windows import blank, years_of
 from geoformer.jobs.vision.sources import imagery_of
 from geoformer.jobs.vision.symmetries import turn_pixels
@@ -48,9 +49,8 @@ class CropExamples:
         known, random = self.prepared.imagery, np.random.default_rng(0)
         self.size = network.encoder.size
         crops = self._crops(self.train, 64, random)
-        samples = crops["pixels"].movedim(2, 0)[
-            :, (crops["labels"] >= 0)[:, None].expand(crops["pixels"][:, :, 0].shape)
-        ]
+        by_band = crops["pixels"].movedim(2, 0)
+        samples = by_band[:, (crops["labels"] >= 0)[:, None].expand(by_band.shape[1:])]
         imagery = imagery_of(Stack(known.bands, known.is_picture), samples[:, ::7].numpy(), known.resolution, self.size)
         facts = {"names": tuple(self.prepared.classes.values()), "codes": tuple(self.codes), "is_dated": self.is_dated}
         return adapting.tailored(network, imagery, dates=crops["pixels"].shape[1], **facts)
@@ -80,7 +80,8 @@ class CropExamples:
         top, left = corner.clip(max=np.subtract(stored.shape[2:], self.size)).clip(min=0).tolist()
         box = left, top, left + self.size, top + self.size
         part = overlap(box, sheet.grid.box) or box
-        pixels, labels = blank(stored, (self.size, self.size)), np.full((self.size, self.size), -1)
+        pixels = blank(stored, (self.size, self.size))
+        labels = np.full((self.size, self.size), -1)
         pixels[..., *slices(part, box)] = stored[..., *slices(part, sheet.grid.box)]
         labels[slices(part, box)] = sheet.labels(split, self.codes, part)
         return pixels, labels

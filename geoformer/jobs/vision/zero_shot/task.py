@@ -30,14 +30,14 @@ class _Tiles:
     def __init__(self, settings: Settings[ZeroShotConfig, UnlabelledData], folder: Path, progress: bool) -> None:
         self.chips = settings.data.unlabelled(settings.data.reading(folder, as_colour=True), ("train",))
         most = settings.data.tiles if settings.model.shares else 1
-        self.which, self.progress = (
-            np.sort(np.random.default_rng(0).permutation(self.chips.of("train"))[:most]),
-            progress,
-        )
+        self.which = np.sort(np.random.default_rng(0).permutation(self.chips.of("train"))[:most])
+        self.progress = progress
         self.facts = {"tiles": len(self.which)}
 
     def tailored(self, network: ZeroShot) -> ZeroShot:
-        files, stretch, classes = clip_of(network.config), stretch_of(self.chips), network.config.classes
+        files = clip_of(network.config)
+        stretch = stretch_of(self.chips)
+        classes = network.config.classes
         phrases = classes.values() if isinstance(classes, dict) else map(words_of, classes)
         self.texts = load_text_tower(files).phrases(list(phrases), TEMPLATES)
         facts = {
@@ -56,11 +56,14 @@ class _Tiles:
 
 
 def _evaluate(folder: ModelFolder, data: UnlabelledData, split: str, figure: Any) -> Scores:
-    model, device, listing = load_network(folder, ZeroShotConfig, ZeroShot), choose_device(), data.listing()
+    model = load_network(folder, ZeroShotConfig, ZeroShot)
+    device = choose_device()
+    listing = data.listing()
     names, marks = listing.classes(data.target, known=model.config.names)
     with workspace(None, "evaluate") as scratch:
         chips = read_chips(listing, data.reading(scratch, model.config.imagery), marks, {*SPLITS, split})
-        which, labels = chips.of(split), torch.from_numpy(marks[chips.rows].argmax(axis=1))
+        which = chips.of(split)
+        labels = torch.from_numpy(marks[chips.rows].argmax(axis=1))
         embeddings = over_chips(embedder(model.config, device), chips, np.arange(len(labels)), device)
     raw = embeddings[which] @ model.texts.T
     answers = {

@@ -8,7 +8,8 @@ from PIL import Image
 import geoformer
 from data_pipelines.errors import InputError
 from geoformer.jobs.vision.segmentation import mapping
-from geoformer.jobs.vision.segmentation.settings import SceneData, Split, prepare
+from geoformer.jobs.vision.segmentation.preparing import prepare
+from geoformer.jobs.vision.segmentation.settings import SceneData, Split
 from tests.rasters import PLACE, UTM, write, write_quarters
 from tests.vision import COLOURS, QUICK, TINY, at, fields, painted, read, write_parcels
 
