@@ -20,7 +20,8 @@ class Allowance(TorchFunctionMode):
 
     def __init__(self, weights: Path, times: int) -> None:
         super().__init__()
-        self._weights, self._left = weights, _LEAST_VALUES + times * weights.stat().st_size // 4
+        self._weights = weights
+        self._left = _LEAST_VALUES + times * weights.stat().st_size / 4
 
     def __torch_function__(self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if (values := _values_made(func, args, kwargs or {})) is not None:

@@ -63,7 +63,7 @@ def _load(name: str, splitter: Path, weights: Path, version: int) -> WordModel:
     try:
         tokenizer = Tokenizer.from_file(str(splitter))
         # transformers, which some CLIPs need, still holds this library at a version that needs no compiling.
-        compiled = getattr(tokenizer, "compile", lambda: tokenizer)()
+        compiled: Any = getattr(tokenizer, "compile", lambda: tokenizer)()
         (table,) = load_file(weights).values()
     except Exception as error:  # the tokenizers library raises nothing more specific
         raise InputError(f"{name}: not a Model2Vec model with one table of embeddings ({error})") from None

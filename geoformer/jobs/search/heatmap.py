@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from geoformer.jobs.search.fusion import FusedSearch
 
 _MOST_PIXELS = 2**31
-_WINDOW, _FILE_TILE = 2048, 512
+_WINDOW, _FILE_TILE = 2048, 256
 
 
 def write_heatmap(search: Search | FusedSearch, path: StrPath, overwrite: bool) -> None:
