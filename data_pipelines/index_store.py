@@ -34,7 +34,8 @@ _log = logging.getLogger(__name__)
 _HEADER, _BACKDROP, _UNFINISHED = "index.json", "backdrop.npy", "unfinished"
 _LEAST_ROWS_FOR_ANN = 30_000
 _ROWS_PER_PARTITION, _PROBES = 4096, 56  # that many give a recall above 0.95 at a million tiles
-_MOST_FRAGMENTS = 64
+_MOST_FRAGMENTS, _COMMITS_BETWEEN_MERGES = 64, 256
+_COMPACTION = {"target_rows_per_fragment": 65_536}  # a merge holds about two such files in memory
 
 VectorColumn = Literal["embedding", "vector"]
 State = Literal["unfinished", "area", "complete"]
@@ -94,6 +95,10 @@ class IndexStore:
         self.path, self.header = path, header
         self._tiles = _connect(path).open_table("tiles")
         self._scenes = _connect(path).open_table("scenes")
+        self._commits = 0
+        # LanceDB would load whatever model is named there, and may run that model's code.
+        if any(b"embedding_functions" in (table.schema.metadata or {}) for table in (self._tiles, self._scenes)):
+            raise ValueError("it asks to run a model of its own")
 
     @staticmethod
     def open(path: StrPath) -> IndexStore:
@@ -227,6 +232,9 @@ class IndexStore:
             values = columns[name].astype(np.float16)
             columns = columns | {name: pa.FixedSizeListArray.from_arrays(values.ravel(), values.shape[1])}
         self._tiles.add(pa.table(columns, schema=self._tiles.schema))
+        self._commits += 1
+        if not self._commits % _COMMITS_BETWEEN_MERGES:
+            self._merge_files()
 
     def delete_tiles(self, where: str) -> None:
         self._tiles.delete(where)
@@ -241,16 +249,20 @@ class IndexStore:
         """Merge small files, and bring the approximate search up to date once a scan would be slow."""
         from lancedb.index import IvfRq
 
+        self._merge_files()
+        for column in self.needs_training:
+            release_freed_memory()
+            config = IvfRq("dot", len(self) // _ROWS_PER_PARTITION, num_bits=5, max_iterations=15, sample_rate=64)
+            self._tiles.create_index(column, config=config)
+
+    def _merge_files(self) -> None:
+        """Each commit stores a list of all files, so without this the lists would grow with the square of a run."""
         for table in (self._tiles, self._scenes):
             if table.stats()["fragment_stats"]["num_fragments"] > _MOST_FRAGMENTS:
                 release_freed_memory()
                 # Kept, the small files would double the size. A query that was reading one must be asked again.
                 with warnings.catch_warnings(action="ignore", category=UserWarning):
-                    table.optimize(cleanup_older_than=timedelta(0))
-        for column in self.needs_training:
-            release_freed_memory()
-            config = IvfRq("dot", len(self) // _ROWS_PER_PARTITION, num_bits=5, max_iterations=15, sample_rate=64)
-            self._tiles.create_index(column, config=config)
+                    table.optimize(cleanup_older_than=timedelta(0), compaction_options=_COMPACTION)
 
     @property
     def needs_training(self) -> list[str]:
@@ -300,7 +312,8 @@ def _open_store(path: Path, header_text: str) -> IndexStore:
 def _connect(path: Path) -> Any:
     import lancedb  # slow to import
 
-    return lancedb.connect(path, read_consistency_interval=timedelta(0))
+    session = lancedb.Session(metadata_cache_size_bytes=64 << 20)  # a long run would fill the default gigabyte
+    return lancedb.connect(path, read_consistency_interval=timedelta(0), session=session)
 
 
 def _select(table: Any, columns: Sequence[str], where: str | None) -> Any:

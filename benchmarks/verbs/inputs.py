@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from functools import wraps
+from itertools import product
 from pathlib import Path
 
 import eccodes
@@ -121,16 +122,18 @@ def zarr_along_time(path: Path, folder: Path, scale: int) -> None:
 
 @kept(".grib")
 def grib(path: Path, folder: Path, scale: int) -> None:
-    winter, message = _winter(scale), eccodes.codes_grib_new_from_samples("regular_ll_sfc_grib2")
-    keys = {"Ni": 144, "Nj": 73, "iDirectionIncrementInDegrees": 2.5, "jDirectionIncrementInDegrees": 2.5}
+    winter, messages = _winter(scale), {}
+    grid = {"Ni": 144, "Nj": 73, "iDirectionIncrementInDegrees": 2.5, "jDirectionIncrementInDegrees": 2.5}
     for axis in ("latitude", "longitude"):
         first, last = winter[axis].values[[0, -1]].tolist()
-        keys |= {f"{axis}OfFirstGridPointInDegrees": first, f"{axis}OfLastGridPointInDegrees": last}
-    eccodes.codes_set_key_vals(message, keys | {"shortName": "msl", "bitsPerValue": 16})
+        grid |= {f"{axis}OfFirstGridPointInDegrees": first, f"{axis}OfLastGridPointInDegrees": last}
+    for name, kind, level in (("msl", "sfc", {}), ("vo", "pl", {"level": 850})):
+        messages[name] = eccodes.codes_grib_new_from_samples(f"regular_ll_{kind}_grib2")
+        eccodes.codes_set_key_vals(messages[name], grid | {"shortName": name, "bitsPerValue": 16} | level)
     with path.open("wb") as file:
-        for time, field in zip(winter.indexes["time"], winter["msl"].values, strict=True):
+        for (at, time), (name, message) in product(enumerate(winter.indexes["time"]), messages.items()):
             eccodes.codes_set_key_vals(message, {"dataDate": int(f"{time:%Y%m%d}"), "dataTime": 100 * time.hour})
-            eccodes.codes_set_values(message, field.ravel().astype(float))
+            eccodes.codes_set_values(message, winter[name].values[at].ravel().astype(float))
             eccodes.codes_write(message, file)
 
 

@@ -111,7 +111,7 @@ def main(series: str, seconds: str = "240", *designs: str) -> None:
             cost = train_for(float(seconds), network, examples, settings.training)
             rows.append({"model": name} | cost | errors(network.eval(), examples))
             if name == "3DEST":
-                TASK.finish(network, examples)
+                TASK.finish(network, examples, CPU)
                 rows.append({"model": "3DEST in int8"} | errors(sped_up(deepcopy(network), CPU, "int8"), examples))
                 rows.append({"model": "persistence"} | errors(network, examples, "persistence"))
                 show("30 days on", rollout(network, examples))

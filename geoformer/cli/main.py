@@ -53,6 +53,8 @@ def run() -> NoReturn:
     logging.basicConfig(format="geoformer: %(message)s")
     for library in ("rasterio", "huggingface_hub"):  # their failures reach the user as our own one-line errors
         logging.getLogger(library).setLevel(logging.CRITICAL)
+    dask = logging.getLogger("distributed")  # likewise, but importing it sets its level
+    dask.propagate, dask.handlers = False, [logging.NullHandler()]
     # Where rasters are opened this is silenced too, but threads undo one another's filters.
     warnings.filterwarnings("ignore", "Dataset has no geotransform")
     gc.set_threshold(200_000, 100, 100)

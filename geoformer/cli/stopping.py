@@ -51,5 +51,5 @@ def leave(status: int) -> NoReturn:
 def _interrupt(*_: object) -> None:
     _pressed.set()
     logging.disable()
-    sys.unraisablehook = threading.excepthook = lambda _: None
+    sys.unraisablehook, threading.excepthook = (lambda _: None), (lambda _: None)
     raise KeyboardInterrupt

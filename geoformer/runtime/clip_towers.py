@@ -15,6 +15,7 @@ from torch.overrides import TorchFunctionMode
 
 from data_pipelines.errors import InputError
 from geoformer.nn.context import Context
+from geoformer.runtime.allowance import Allowance
 from geoformer.runtime.calibration import calibration_tiles
 from geoformer.runtime.clip_files import ClipFiles
 from geoformer.runtime.hardware import DTYPES, Precision, float_precision
@@ -92,7 +93,7 @@ def load_clip(files: ClipFiles) -> Any:
     """The whole model, with its weights mapped from the file and so read only when used."""
     logging.getLogger("open_clip").setLevel(logging.ERROR)  # it warns that it has loaded no weights
     try:
-        with _SkipInitialisation(), torch.random.fork_rng(devices=[]):
+        with Allowance(files.weights, 8), _SkipInitialisation(), torch.random.fork_rng(devices=[]):
             clip = open_clip.create_model(files.architecture, load_weights=False, pretrained_text=False)
         clip.load_state_dict = functools.partial(clip.load_state_dict, assign=True)
         open_clip.load_checkpoint(clip, str(files.weights), weights_only=True)

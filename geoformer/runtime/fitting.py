@@ -60,6 +60,7 @@ class Fit(lightning.LightningModule):
         total, on_ctrl_c = self.schedule.epochs * self.steps, signal.getsignal(signal.SIGINT)
         with warnings.catch_warnings(), progress_bar("Training", total, self.progress) as self._advance:
             warnings.filterwarnings("ignore", module="lightning")
+            warnings.filterwarnings("ignore", "FSDP2-wrapped .* view tensor")  # none is changed in place
             trainer = lightning.Trainer(
                 **trainer_options(self.team, self.is_sharded),
                 precision="bf16-mixed" if trains_in_bf16(self.team.device) else "32-true",
@@ -125,7 +126,7 @@ class Fit(lightning.LightningModule):
 
     def _means(self) -> dict[str, float]:
         """Of the whole team's batches since the last call."""
-        values = defaultdict(list)
+        values = defaultdict[str, list[float]](list)
         for part in self.team.gathered({name: torch.stack(each).tolist() for name, each in self._values.items()}):
             for name, each in part.items():
                 values[name] += each

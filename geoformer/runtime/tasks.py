@@ -74,7 +74,7 @@ class Task[Architecture, Data]:
         evaluate: scores a model on the named split, and draws on the Matplotlib figure if it is given one.
         tailor: the network to train, for one whose shape and statistics come from the examples. It may use the device.
         solve: fits the network on a device with no training loop and gives its losses, or else gives None.
-        finish: a last look at the examples, which may change the trained network.
+        finish: a last look at the examples, which may change the trained network and use the device.
         start: the network to train from another model, for a task that takes more than its own models as they are.
         schedule: the task's own defaults for `training`.
         can_shard: which layers run, and how often, depends on a batch's `done` alone, so shards stay in step.
@@ -87,7 +87,7 @@ class Task[Architecture, Data]:
     evaluate: Callable[[ModelFolder, Data, str, Any], Scores]
     tailor: Callable[[Any, Any, torch.device], nn.Module] = lambda network, examples, device: network
     solve: Callable[[Any, Any, torch.device], dict[str, float] | None] = lambda network, examples, device: None
-    finish: Callable[[Any, Any], None] = lambda network, examples: None
+    finish: Callable[[Any, Any, torch.device], None] = lambda network, examples, device: None
     start: Callable[[ModelFolder, Architecture], nn.Module] | None = None
     schedule: dict[str, Any] = field(default_factory=dict)
     can_shard: bool = False

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -109,8 +110,11 @@ def _others(count: int, again: Callable[[], object]) -> Iterator[str]:
         except RuntimeError as error:
             if not (isinstance(error, dist.DistError) or "Connection" in str(error)):
                 raise
+            time.sleep(1)  # for it to finish its last words
             log.seek(0)
-            cause = (log.read().strip() or "it was killed, perhaps for lack of memory").splitlines()[-1]
+            said = log.read().splitlines()
+            is_killed = any((other.poll() or 0) < 0 for other in others)
+            cause = "it was killed, perhaps for lack of memory" if is_killed or not said else said[-1]
             raise ChildProcessError(f"another process of the training stopped: {cause}") from error
 
 

@@ -84,7 +84,7 @@ def train_task(
         how = asdict(settings.training) | ({"from": Path(start).name} if start else {})
         how |= {"processes": team.size} if team.size > 1 else {}
         if team.is_first:
-            task.finish(network.eval(), examples)
+            task.finish(network.eval(), examples, team.device)
         card = Card(settings.task, asdict(network.config), examples.facts, how, best, history, settings.credit)
         if team.is_first:
             _write_model(card, network, path, replaces)

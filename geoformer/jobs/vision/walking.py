@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from data_pipelines.atomic import staged
 from data_pipelines.imagery.strips import keeping_strips
 from geoformer.runtime.progress import progress_bar
 from geoformer.runtime.workers import Workers
@@ -30,8 +31,7 @@ class Walk:
         pending = {path: job for path, job in zip(paths, jobs, strict=True) if not path.exists()}
         with progress_bar(label, len(pending), self.progress) as advance:
             for result, path in zip(self.workers.map(work, pending.values()), pending, strict=True):
-                with (draft := self.folder / "draft").open("wb") as file:
-                    np.save(file, result)
-                draft.replace(path)
+                with staged(path) as draft:
+                    np.save(draft, result)
                 advance(1)
         return paths

@@ -1,5 +1,7 @@
 """The `weather` task of `train` and `evaluate`."""
 
+import torch
+
 from geoformer.jobs.weather.evaluating import evaluate
 from geoformer.jobs.weather.examples import WeatherExamples
 from geoformer.jobs.weather.model import WeatherConfig, WeatherModel
@@ -8,11 +10,11 @@ from geoformer.runtime.int8_blocks import record_ranges
 from geoformer.runtime.tasks import Task
 
 
-def _finish(network: WeatherModel, examples: WeatherExamples) -> None:
+def _finish(network: WeatherModel, examples: WeatherExamples, device: torch.device) -> None:
     """The ranges of 8-bit layers are stored, so that a forecast depends on its own start alone."""
-    with record_ranges(network):
+    with record_ranges(network.to(device)):
         for batch in examples.validation():
-            network.losses({name: values.to(network.mean.device) for name, values in batch.items()})
+            network.losses({name: values.to(device) for name, values in batch.items()})
 
 
 TASK = Task(

@@ -95,8 +95,7 @@ def _windows(mosaic: Mosaic, side: int, area: Area | None) -> list[Box]:
 
 
 def _with_halo(box: Box, grid: Grid) -> Box:
-    left, top = max(box[0] - _HALO, 0), max(box[1] - _HALO, 0)
-    right, bottom = min(box[2] + _HALO, grid.width), min(box[3] + _HALO, grid.height)
+    left, top, right, bottom = grid.around(box, _HALO)
     return left, top, right + (left - right) % _ALIGNMENT, bottom + (top - bottom) % _ALIGNMENT
 
 

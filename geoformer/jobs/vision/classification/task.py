@@ -18,7 +18,7 @@ TASK = Task(
     evaluate,
     tailor=lambda network, examples, device: examples.tailored(network),
     solve=lambda network, examples, device: examples.probe(network, device),
-    finish=lambda network, examples: adapting.finish(
+    finish=lambda network, examples, device: adapting.finish(
         network, network.encoder.describe, calibration_chips(examples.chips)
     ),
     start=partial(start_from, Classifier),

@@ -18,7 +18,7 @@ TASK = Task(
     UnlabelledExamples,
     evaluate,
     tailor=lambda network, examples, device: examples.tailored(network),
-    finish=lambda network, examples: merge_low_rank(network),
+    finish=lambda network, examples, device: merge_low_rank(network),
     start=partial(start_from, Pretrainer),
     schedule={"epochs": 10, "steps": 200, "batch_size": 32, "learning_rate": 2e-3},
 )

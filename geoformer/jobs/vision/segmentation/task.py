@@ -17,7 +17,7 @@ TASK = Task(
     CropExamples,
     evaluate,
     tailor=lambda network, examples, device: examples.tailored(network),
-    finish=lambda network, examples: adapting.finish(network, network.losses, examples.calibration()),
+    finish=lambda network, examples, device: adapting.finish(network, network.losses, examples.calibration()),
     start=partial(start_from, Segmenter),
     schedule={"epochs": 8, "steps": 100, "batch_size": 4, "learning_rate": 2e-3},
 )

@@ -98,7 +98,7 @@ def test_photos_are_placed_by_exif_and_not_embedded_twice(tiny_model, tmp_path, 
     Image.new("RGB", (64, 48)).save(folder / "indoors.jpg")
     (folder / "broken.jpg").write_text("no")
     assert geoformer.index(None, tmp_path / "index", photos=folder, model=tiny_model).photos == 1
-    monkeypatch.setattr("geoformer.jobs.search.encoder.embed_pictures", None)
+    monkeypatch.setattr("geoformer.jobs.search.encoder.embed_pictures", lambda *_: pytest.fail("embedded twice"))
     assert geoformer.index(None, tmp_path / "index", photos=folder).photos == 1
     hit = geoformer.search(tmp_path / "index", "a street").iloc[0]
     assert (hit["lon"], hit["lat"]) == pytest.approx((-70.25, -33.5), abs=0.002)

@@ -1,10 +1,12 @@
 import json
+import shutil
 import subprocess
 import sys
 import time
 from functools import partial
 
 import geopandas as gpd
+import lancedb
 import numpy as np
 import pytest
 import rasterio
@@ -195,3 +197,23 @@ def test_bad_options(tmp_path, index, options):
     with pytest.raises(InputError, match=next(iter(options))):
         index(write(tmp_path / "a.tif", RGB), **options)
     assert not (tmp_path / "a.index").exists()
+
+
+def test_a_long_run_merges_its_files_as_it_goes(tmp_path, index, monkeypatch):
+    for name, value in (("_MOST_FRAGMENTS", 1), ("_COMMITS_BETWEEN_MERGES", 3)):
+        monkeypatch.setattr(f"data_pipelines.index_store.{name}", value)
+    monkeypatch.setattr(IndexStore, "tidy", lambda store: None)
+    monkeypatch.setattr("geoformer.jobs.search.writer._TILES_PER_COMMIT", 1)
+    scenes = [
+        write(tmp_path / f"{at}.tif", RGB[:, :100, :100], PLACE @ Affine.translation(999 * at, 0)) for at in range(7)
+    ]
+    report = index(scenes)
+    assert report.tiles == report.embedded and len(list(report.path.glob("tiles.lance/data/*"))) == 2
+
+
+def test_an_index_cannot_name_a_model_for_lancedb_to_load(tmp_path, index):
+    stored = shutil.copytree(index(write(tmp_path / "a.tif", RGB)).path, tmp_path / "copy")
+    schema = lancedb.connect(stored).open_table("tiles").schema.with_metadata({"embedding_functions": "[]"})
+    lancedb.connect(stored).create_table("tiles", schema=schema, mode="overwrite")
+    with pytest.raises(InputError, match="a model of its own"):
+        IndexStore.open(stored)

@@ -83,7 +83,9 @@ def test_no_example_crosses_a_gap_or_split_and_statistics_are_the_training_perio
         tmp_path / "gappy.nc", train="..2020-01-10", val="2020-01-11..", symmetries=["reverse"], chain_share=1
     )
     examples = WeatherExamples(TASK.settings(RawConfig.read(config)), tmp_path, progress=False)
-    batches = [examples.batch(32, np.random.default_rng(seed), torch.device("cpu"), 0.5) for seed in range(12)]
+    batches = [
+        examples.batch(32, np.random.default_rng(seed), torch.device("cpu"), 0.5 + seed / 99) for seed in range(12)
+    ]
     used = np.concatenate([each["times"].flatten() for each in batches]).astype("M8[h]")
     assert set(used) == set(dataset.time[~is_later].values.astype("M8[h]"))
     assert {each["times"].shape[1] for each in batches} == {2, 4}
