@@ -9,7 +9,9 @@ from typing import Literal
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
+from geoformer.nn.norms import AdaptiveNorm
 from geoformer.runtime.hardware import has_vnni
 
 Activation = Literal["swish", "gelu"]
@@ -18,6 +20,20 @@ Activation = Literal["swish", "gelu"]
 def to_codes(scaled: Tensor) -> Tensor:
     """It overwrites `scaled`. Torch vectorises the cast to int16 and from it, but not the one straight to uint8."""
     return scaled.clamp_(0, 255).to(torch.int16).to(torch.uint8)
+
+
+def weight_steps(weight: Tensor) -> Tensor:
+    """The finest step [N] for each output's weights in `weight` [N, K, ...].
+
+    Without VNNI, the products of each two neighbouring inputs are summed in 16 bits. That holds 255 x 128, so the sum
+    of their weights must fit a code too, which costs less than giving up a bit of every weight.
+    """
+    reach = weight.abs()
+    if not has_vnni():
+        # With an odd K, a convolution may pair weights from different cells of its kernel.
+        pairs = 2 * weight if weight.shape[1] % 2 else weight[:, ::2] + weight[:, 1::2]
+        reach = torch.cat([reach, pairs.abs()], dim=1)
+    return reach.flatten(1).amax(dim=1).clamp_min(1e-12) / 127
 
 
 class Int8Linear(nn.Module):
@@ -41,12 +57,11 @@ class Int8Linear(nn.Module):
         super().__init__()
         self.dtype = dtype
         self.gain, self.shift = 1 / step, 0.5 - low / step  # the half turns truncation into rounding
-        # Without VNNI, pairs of products are summed in 16 bits, which only 7-bit weights cannot overflow.
-        scaled, most = weight * step, 127 if has_vnni() else 63
-        self.scales = scaled.abs().amax(dim=1).clamp_min(1e-12) / most
+        scaled = weight * step
+        self.scales = weight_steps(scaled)
         scaled /= self.scales[:, None]
         if dither:
-            codes = scaled.cumsum(dim=1).round_().diff(dim=1, prepend=torch.zeros(len(weight), 1)).clamp_(-most, most)
+            codes = scaled.cumsum(dim=1).round_().diff(dim=1, prepend=torch.zeros(len(weight), 1)).clamp_(-127, 127)
         else:
             codes = scaled.round_()
         self.packed = torch.ops.onednn.qlinear_prepack(codes.to(torch.int8), None)
@@ -86,6 +101,20 @@ class Int8Linear(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         """[..., K] to [..., N]."""
         return self.multiply(self.encode(x))
+
+
+class CodingNorm(nn.Module):
+    """A layer norm whose gain and shift also turn its output into the codes of `layer`."""
+
+    def __init__(self, norm: nn.LayerNorm | AdaptiveNorm, layer: Int8Linear) -> None:
+        super().__init__()
+        self.norm, self.gain, self.shift = norm, layer.gain, layer.shift
+
+    def forward(self, features: Tensor, *condition: Tensor) -> Tensor:
+        norm = self.norm
+        gain, shift = norm.affine(*condition) if isinstance(norm, AdaptiveNorm) else (norm.weight, norm.bias)
+        coded = gain * self.gain, shift * self.gain + self.shift
+        return to_codes(F.layer_norm(features.float(), gain.shape, *coded, getattr(norm, "eps", 1e-5)))
 
 
 class Int8FeedForward(nn.Module):

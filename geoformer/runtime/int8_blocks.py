@@ -7,12 +7,10 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from geoformer.nn.attention import WindowAttention
 from geoformer.nn.block import Block
-from geoformer.nn.norms import AdaptiveNorm
-from geoformer.runtime.int8 import Int8FeedForward, Int8Linear, to_codes
+from geoformer.runtime.int8 import CodingNorm, Int8FeedForward, Int8Linear
 
 _HEADROOM = 1.1
 
@@ -50,23 +48,11 @@ def quantise(block: Block, dtype: torch.dtype) -> None:
         output = Int8Linear.fit(mixer.output.weight, mixer.output.bias, _range(mixer.output), dtype)
         for name, layer in (("query", query), ("key", key), ("value", value), ("output", output)):
             setattr(mixer, name, layer)
-        block.mixer_norm = _CodingNorm(block.mixer_norm, query)
+        block.mixer_norm = CodingNorm(block.mixer_norm, query)
     feed_forward = Int8FeedForward(up, down, "gelu", 1.0, _range(up), _range(down), dtype)
-    block.feed_norm, block.feed_forward = _CodingNorm(block.feed_norm, feed_forward.up), feed_forward
+    block.feed_norm, block.feed_forward = CodingNorm(block.feed_norm, feed_forward.up), feed_forward
 
 
 def _range(layer: Any) -> Tensor:
     middle = layer.seen.mean(dim=0)
     return middle + _HEADROOM * (layer.seen - middle)
-
-
-class _CodingNorm(nn.Module):
-    """An adaptive norm whose gain and shift also turn its output into the codes of the next layer."""
-
-    def __init__(self, norm: AdaptiveNorm, layer: Int8Linear) -> None:
-        super().__init__()
-        self.norm, self.gain, self.shift = norm, layer.gain, layer.shift
-
-    def forward(self, features: Tensor, condition: Tensor) -> Tensor:
-        gain, shift = self.norm.affine(condition)
-        return to_codes(F.layer_norm(features.float(), gain.shape, gain * self.gain, shift * self.gain + self.shift))

@@ -6,6 +6,8 @@ import torch
 from timm.models.resnet import BasicBlock
 from torch import Tensor, nn
 
+from geoformer.runtime.int8 import weight_steps
+
 _HEADROOM = 1.25  # over the largest value that the samples gave
 
 Coding = tuple[float, int]
@@ -66,7 +68,7 @@ class _Convolution:
 
     def __init__(self, layer: nn.Conv2d, coding: Coding, results: Tensor) -> None:
         weight = layer.weight.float().contiguous()
-        scales = weight.abs().amax(dim=(1, 2, 3)).clamp_min(1e-12) / 127
+        scales = weight_steps(weight)
         shape = list(layer.stride), list(layer.padding), list(layer.dilation), layer.groups
         codes = (weight / scales[:, None, None, None]).round().to(torch.int8)
         packed = torch.ops.onednn.qconv_prepack(codes, scales, *coding, *shape, None)

@@ -6,7 +6,7 @@ import torch
 from timm.layers import GELU, Mlp
 from torch import Tensor, nn
 
-from geoformer.runtime.int8 import Int8FeedForward, Int8Linear, to_codes
+from geoformer.runtime.int8 import CodingNorm, Int8FeedForward, Int8Linear
 
 _HEADROOM = 1.05
 
@@ -40,21 +40,10 @@ def quantise(block: Any, dtype: torch.dtype) -> None:
     attention.qkv = Int8Linear.fit(attention.qkv.weight, attention.qkv.bias, _samples(attention.qkv), dtype)
     attention.proj = Int8Linear.fit(attention.proj.weight, attention.proj.bias, _samples(attention.proj))
     block.mlp = Int8FeedForward(up, down, "gelu", 1.0, _samples(up), _samples(down))
-    block.norm1, block.norm2 = _CodingNorm(block.norm1, attention.qkv), _CodingNorm(block.norm2, block.mlp.up)
+    block.norm1, block.norm2 = CodingNorm(block.norm1, attention.qkv), CodingNorm(block.norm2, block.mlp.up)
 
 
 def _samples(layer: Any) -> Tensor:
     """Rows with the range, and nearly the mean, of the layer's real inputs."""
     *ends, mean = layer.seen
     return torch.cat([mean + _HEADROOM * (torch.stack(ends) - mean), mean.expand(510, -1)])
-
-
-class _CodingNorm(nn.Module):
-    """A layer norm whose gain and shift also turn its output into the codes of the next layer."""
-
-    def __init__(self, norm: nn.LayerNorm, layer: Int8Linear) -> None:
-        super().__init__()
-        self.gain, self.shift, self.eps = norm.weight * layer.gain, norm.bias * layer.gain + layer.shift, norm.eps
-
-    def forward(self, features: Tensor) -> Tensor:
-        return to_codes(nn.functional.layer_norm(features.float(), self.gain.shape, self.gain, self.shift, self.eps))
