@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import interpolate, linear, normalize, scaled_dot_product_attention
 
+from geoformer.tokenizers.templates import Templates
 from geoformer.tokens import Kind, TokenSet
 
 
@@ -99,6 +100,10 @@ class TextTokenizer(nn.Module):
         self.clip, self.vocabulary = clip, vocabulary
         # A causal tower that is read at the end mark never sees the padding after it, which is most of a short text.
         self.skips_padding = getattr(clip, "text_pool_type", None) == "argmax" and clip.attn_mask is not None
+        self.keeps_openings = self.skips_padding and all(
+            type(block).__name__ == "ResidualAttentionBlock" for block in clip.transformer.resblocks
+        )
+        self._templates: dict[tuple[str, ...], Templates] = {}
 
     def fits(self, text: str) -> bool:
         """Whether the tower would see all of `text`: it does if one more word still changes the tokens."""
@@ -108,14 +113,14 @@ class TextTokenizer(nn.Module):
         """N sentences to [1, N, D]."""
         if self.skips_padding:
             x, ends = self.before(0, texts)
-            x = self.clip.ln_final(x[torch.arange(len(x)), ends])
-            projection = self.clip.text_projection
-            features = (
-                projection(x) if isinstance(projection, nn.Module) else x if projection is None else x @ projection
-            )
+            features = self._projected(x[torch.arange(len(x)), ends])
         else:
             features = self.clip.encode_text(self.vocabulary(list(texts)))
         return TokenSet.of(Kind.TEXT, normalize(features.float())[None])
+
+    def _projected(self, ends: Tensor) -> Tensor:
+        x, projection = self.clip.ln_final(ends), self.clip.text_projection
+        return projection(x) if isinstance(projection, nn.Module) else x if projection is None else x @ projection
 
     def before(self, blocks: int, texts: Sequence[str]) -> tuple[Tensor, Tensor]:
         """A causal tower's tokens [N, words, D] before its last `blocks`, and where each sentence ends [N]."""
@@ -129,5 +134,11 @@ class TextTokenizer(nn.Module):
     @torch.no_grad()
     def phrases(self, phrases: Sequence[str], templates: Sequence[str]) -> Tensor:
         """Unit vectors [phrases, D], each the mean over the phrase set in every template."""
-        tokens = self([template.replace("{}", phrase) for phrase in phrases for template in templates])
-        return normalize(tokens.features[0].unflatten(0, (len(phrases), -1)).mean(dim=1))
+        if len(phrases) == 1 and self.keeps_openings:
+            if (key := tuple(templates)) not in self._templates:
+                self._templates[key] = Templates(self.clip, self.vocabulary, key)
+            features = normalize(self._projected(self._templates[key].ends(phrases[0])).float())
+        else:
+            texts = [template.replace("{}", phrase) for phrase in phrases for template in templates]
+            features = self(texts).features[0]
+        return normalize(features.unflatten(0, (len(phrases), -1)).mean(dim=1))

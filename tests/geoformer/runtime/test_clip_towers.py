@@ -7,7 +7,7 @@ import torch
 from PIL import Image
 
 from geoformer.jobs.search.encoder import embed_pictures
-from geoformer.runtime.clip_files import DEFAULT_MODEL, find_clip
+from geoformer.runtime.clip_files import DEFAULT_MODEL, TEMPLATES, find_clip
 from geoformer.runtime.clip_towers import load_image_tower, load_text_tower
 from geoformer.runtime.hardware import choose_hardware, choose_precision
 from geoformer.runtime.int8_vit import Int8Vit
@@ -61,3 +61,10 @@ def test_text_parity(reference):
     texts = ["a port", "an aerial photo of a road bridge over a wide river in Zürich."]
     expected = reference[0].encode_text(open_clip.get_tokenizer("ViT-B-32")(texts), normalize=True)
     assert (load_text_tower(find_clip(DEFAULT_MODEL))(texts).features[0] * expected).sum(dim=1).min() > 0.999
+
+
+def test_a_lone_phrase_gives_what_it_would_among_others():
+    tower, phrases = load_text_tower(find_clip(DEFAULT_MODEL)), ["port", "'s-Hertogenbosch, by the river"]
+    templates = *TEMPLATES, "an air{} or a {}"
+    alone = torch.cat([tower.phrases([phrase], templates) for phrase in phrases])
+    assert tower.keeps_openings and (alone * tower.phrases(phrases, templates)).sum(dim=1).min() > 0.9995
