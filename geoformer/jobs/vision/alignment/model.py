@@ -12,6 +12,7 @@ from torch.utils.checkpoint import checkpoint
 
 from geoformer.nn.context import Clue, Context
 from geoformer.tokenizers.clip import read_out
+from geoformer.tokenizers.defaults import DEFAULT_MODEL
 
 _CHUNK = 256
 
@@ -20,7 +21,7 @@ _CHUNK = 256
 class AlignerConfig:
     """docs/vision.md describes the choices. `fingerprint` is that of `clip`."""
 
-    clip: str = "ViT-B-32-quickgelu:openai"
+    clip: str = DEFAULT_MODEL
     image_blocks: Annotated[int, Interval(ge=0)] = 1
     text_blocks: Annotated[int, Interval(ge=0)] = 1
     context: tuple[Clue, ...] = ()
