@@ -7,9 +7,12 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from scipy import sparse
+from scipy.spatial.distance import pdist, squareform
 from sklearn.decomposition import PCA, TruncatedSVD
+from sklearn.metrics import euclidean_distances
 
 from data_pipelines.errors import InputError
+from data_pipelines.geodesy import in_space
 from data_pipelines.places.units import Units
 from geoformer.jobs.places.regions.contents import Contents
 from geoformer.jobs.places.regions.examples import RegionExamples
@@ -24,7 +27,8 @@ from geoformer.tokens import Kind
 type Matrix = NDArray[np.float32]
 
 DIMENSIONS = 128
-_NEIGHBOURS_SHARE = 0.5
+_NEIGHBOURS_SHARE, _KINDS_SHARE, _PLACES_SHARE = 0.5, 0.5, 0.4
+_LANDMARKS = 256
 _SPREAD = 1.2  # a unit's usual distance from the mean, which suits a ridge penalty of 1
 _SCHEDULE = {"epochs": 6, "steps": 100, "batch_size": 32, "learning_rate": 3e-3}
 
@@ -82,20 +86,43 @@ def embed_units(
     characters = _even(torch.cat([network(batch) for batch in batches]).cpu().numpy())
 
     loss = min(means["val_loss"] for means in fit.history)
+    sources = tuple(dict.fromkeys(Path(each.name).name for each in contents))
+    return Embedded(characters, *_with_amounts(characters, examples), sources, loss)
 
-    # The network works in shares and logarithms, but what a linear model should predict grows with amounts.
+
+def _with_amounts(characters: Matrix, examples: RegionExamples) -> tuple[Matrix, Matrix]:
+    """`vectors` and `counts`. The network works in shares, but what a linear model predicts grows with amounts."""
+    *contents, near = examples.contents
     counted = [each for each in contents if each.kind != Kind.PATCH]
     counts = [_even(_reduced(amounts)) for each in counted for amounts in (each.amounts, each.amounts.sqrt())]
     scaled = [
-        _even(np.c_[characters, np.ones(len(units))] * size[:, None])
+        _even(np.c_[characters, np.ones(len(characters))] * size[:, None])
         for size in (examples.areas, *(each.totals for each in counted))
     ]
     own, weights = [characters, *scaled, *counts], near.amounts / near.totals[:, None]
     parts = np.hstack([*own, *(_NEIGHBOURS_SHARE * _even(weights @ each) for each in own)])
+    # With these, an amount can count for more in one kind of unit, or in one part of town, than in another.
+    sizes = [examples.areas, *(each.totals for each in counted if each.kind != Kind.TRIP)]
+    kinds, places = _likeness(np.hstack(counts[1::2] or [characters]), 1), _likeness(in_space(*examples.middles.T), 0.3)
+    local = [
+        share * _even(np.hstack([_even(likeness * size[:, None]) for size in sizes]))
+        for share, likeness in ((_KINDS_SHARE, kinds), (_PLACES_SHARE, places))
+    ]
+    parts = np.hstack([_even(parts), *local])
     vectors = PCA(min(DIMENSIONS, *parts.shape), random_state=0).fit_transform(parts)
     plain = np.hstack([_even(examples.areas[:, None]), *counts])
-    sources = tuple(dict.fromkeys(Path(each.name).name for each in contents))
-    return Embedded(characters, _SPREAD * _even(vectors), _SPREAD * _even(plain), sources, loss)
+    return _SPREAD * _even(vectors), _SPREAD * _even(plain)
+
+
+def _likeness(points: NDArray, reach: float) -> Matrix:
+    """Features whose products fall by e over `reach` times the median distance of two `points` (Nystroem)."""
+    landmarks = points[np.random.default_rng(0).permutation(len(points))[:_LANDMARKS]]
+    apart = pdist(landmarks)
+    scale = reach * np.median(apart) or 1.0
+    values, directions = np.linalg.eigh(np.exp(-squareform(apart) / scale))
+    main = values > 1e-6
+    nearness = np.exp(-euclidean_distances(points, landmarks) / scale)
+    return (nearness @ (directions[:, main] / values[main] ** 0.5)).astype(np.float32)
 
 
 def _even(values: NDArray) -> Matrix:
