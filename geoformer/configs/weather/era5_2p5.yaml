@@ -22,6 +22,7 @@ model:
   steps: [6, 12, 24]
   history: 3
   views: 4
+  blend: true
   patch: [1, 3, 3]
   overlap: 1
   window: [1, 4, 6]

@@ -20,11 +20,15 @@ _CLOCK_SIGNS = ((-1, 1), (1, 1), (1, -1), (1, 1), (1, -1), (1, 1), (-1, 1), (-1,
 
 @dataclass(frozen=True)
 class WeatherConfig(TransformerConfig):
-    """`steps` are in hours. The model sees `history` times, the shortest step apart. Training fills in `domain`."""
+    """`steps` are in hours. The model sees `history` times, the shortest step apart. Training fills in `domain`.
+
+    With `blend`, a lead that is one long step away gives half of its `views` to a short step from the lead before.
+    """
 
     steps: tuple[int, ...] = (6, 24)
     history: int = 2
     views: int = 1
+    blend: bool = False
     domain: Domain = field(default_factory=Domain)
 
     @property
@@ -63,6 +67,8 @@ class WeatherModel(nn.Module):
             raise ValueError("steps must be hours, each a multiple of the shortest")
         if min(config.history, config.views) < 1:
             raise ValueError("history and views must be at least 1")
+        if config.blend and config.views < 2:
+            raise ValueError("blend needs two views or more")
         self.config, domain, lattice = config, config.domain, config.domain.lattice
         count, shape = len(domain.maps), (len(lattice.latitudes), len(lattice.longitudes))
         self.aloft = domain.upper * len(lattice.levels)
@@ -111,15 +117,16 @@ class WeatherModel(nn.Module):
             later.append(state[:, lead - 1] if lead <= 0 else kept * state[:, -1] + (1 - kept**2).sqrt() * new)
         return torch.stack(later, dim=1) * self.mean[0].isfinite()
 
-    def advance(self, state: Tensor, times: Tensor, hours: int, known: Tensor) -> Tensor:
-        """`forward`, averaged over the config's number of views, whose errors partly cancel."""
-        config, numbers = self.config, torch.arange(self.config.views, device=state.device).repeat(len(state))
-        if config.views == 1:
+    def advance(self, state: Tensor, times: Tensor, hours: int, known: Tensor, part: int = 0, parts: int = 1) -> Tensor:
+        """`forward`, averaged over the config's views, whose errors partly cancel; or over one of their `parts`."""
+        if (config := self.config).views == 1:
             return self(state, times, hours, known)
+        own = torch.arange(config.views, device=state.device).tensor_split(parts)[part]
+        numbers = own.repeat(len(state))
         turned = numbers * (2 * config.patch[2] + 1) * config.domain.lattice.periodic
         view = View(turned, (numbers % 2 == 1) & config.domain.mirrors, numbers < 0)
-        state, times, known = (each.repeat_interleave(config.views, dim=0) for each in (state, times, known))
-        return self(state, times, hours, known, view).unflatten(0, (-1, config.views)).mean(dim=1)
+        state, times, known = (each.repeat_interleave(len(own), dim=0) for each in (state, times, known))
+        return self(state, times, hours, known, view).unflatten(0, (-1, len(own))).mean(dim=1)
 
     def _leads(self, hours: int) -> list[int]:
         """In shortest steps, of each time of the next state."""

@@ -78,3 +78,13 @@ def test_long_leads_take_the_fewest_and_longest_steps():
     for start, hours in ((0, 24), (24, 24), (48, 6)):
         state = model(state, NOW + start, hours, KNOWN)
     torch.testing.assert_close(values, state[:, -1])
+
+
+def test_blending_shares_the_views_between_a_long_step_and_a_short_one():
+    model, state = network(steps=(6, 12), views=4, blend=True)
+    _, rest = Rollout({0: state}, NOW, KNOWN, [6, 24]).advance(model, 1)
+    short = model.advance(model.advance(state, NOW, 6, KNOWN), NOW + 6, 6, KNOWN, 1, 2)
+    blended = (model.advance(state, NOW, 12, KNOWN, 0, 2) + short) / 2
+    torch.testing.assert_close(rest.advance(model, 1)[0][24], model.advance(blended, NOW + 12, 12, KNOWN)[:, -1])
+    with pytest.raises(ValueError, match="two views"):
+        network(blend=True)
