@@ -1,4 +1,4 @@
-"""The usual pipeline: a ResNet-34 U-Net in bf16 over sliding windows, skeletonisation and sknw.
+"""The usual pipeline: a ResNet-34 U-Net in its fastest format over sliding windows, skeletonisation and sknw.
 
 python -m benchmarks.roads.peer IMAGE PROBABILITIES
 
@@ -18,15 +18,17 @@ import sknw
 import torch
 from skimage.morphology import skeletonize
 
+from geoformer.runtime.hardware import DTYPES, float_precision
 from geoformer.runtime.loading import speed_up
 
 _MARGIN = 32
+_DTYPE = DTYPES[float_precision(torch.device("cpu"))]
 
 
 @cache
 def unet() -> torch.nn.Module:
     """With its batch norms folded and channels last, as GeoFormer's is."""
-    return speed_up(smp.Unet("resnet34", encoder_weights=None).eval(), torch.device("cpu"), torch.bfloat16)
+    return speed_up(smp.Unet("resnet34", encoder_weights=None).eval(), torch.device("cpu"), _DTYPE)
 
 
 @torch.inference_mode()
@@ -38,7 +40,7 @@ def graph(image: Path, probabilities: np.ndarray, window: int) -> object:
     cuts = (np.array_split(np.arange(side), -(-side // window)) for side in found.shape)
     for rows, columns in product(*cuts):
         top, left = max(rows[0] - _MARGIN, 0), max(columns[0] - _MARGIN, 0)
-        part = pixels[None, :, top : rows[-1] + _MARGIN, left : columns[-1] + _MARGIN].bfloat16() / 255
+        part = pixels[None, :, top : rows[-1] + _MARGIN, left : columns[-1] + _MARGIN].to(_DTYPE) / 255
         part = torch.nn.functional.pad(part, (0, -part.shape[3] % 32, 0, -part.shape[2] % 32))
         chances = unet()(part.contiguous(memory_format=torch.channels_last))[0, 0].sigmoid()
         inner = chances[rows[0] - top :, columns[0] - left :][: len(rows), : len(columns)]

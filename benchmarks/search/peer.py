@@ -1,4 +1,4 @@
-"""The peer: plain OpenCLIP in all-bf16, fed by a loop or by TorchGeo, with embeddings kept in a NumPy file.
+"""The peer: plain OpenCLIP in its fastest format, fed by a loop or by TorchGeo, with embeddings kept in a NumPy file.
 
 python -m benchmarks.search.peer loop|torchgeo OUTPUT.npz SCENE...
 python -m benchmarks.search.peer search INDEX.npz "TEXT" HITS.geojson
@@ -19,12 +19,13 @@ from numpy.typing import NDArray
 from torch.nn.functional import interpolate
 
 ARCHITECTURE, SIZES, BATCH = "ViT-B-32-quickgelu", (224, 448), 64
+HAS_BF16 = any(map(torch.cpu.get_capabilities().get, ("avx512_bf16", "amx_bf16")))  # if not, fp32 is faster
 Tile = tuple[torch.Tensor, tuple[float, float]]
 """Pixels [3, H, W] and their centre in the scene's CRS."""
 
 
 @cache
-def model(precision: str = "pure_bf16") -> Any:
+def model(precision: str = "pure_bf16" if HAS_BF16 else "fp32") -> Any:
     return open_clip.create_model(ARCHITECTURE, "openai", precision=precision).eval()
 
 
@@ -67,7 +68,8 @@ def embed_tiles(tiles: Iterator[Tile]) -> tuple[NDArray[np.float32], NDArray[np.
             tile if tile.shape[1:] == (224, 224) else interpolate(tile[None], 224, mode="bicubic", antialias=True)[0]
             for tile, _ in batch
         ]
-        embeddings.append(model().encode_image(((torch.stack(resized) - mean) / std).bfloat16(), normalize=True))
+        pixels = (torch.stack(resized) - mean) / std
+        embeddings.append(model().encode_image(pixels.bfloat16() if HAS_BF16 else pixels, normalize=True))
         centres += [centre for _, centre in batch]
     return torch.cat(embeddings).float().numpy(), np.array(centres)
 
