@@ -28,7 +28,7 @@ type Matrix = NDArray[np.float32]
 
 DIMENSIONS = 128
 _NEIGHBOURS_SHARE, _KINDS_SHARE, _PLACES_SHARE = 0.5, 0.5, 0.4
-_LANDMARKS = 256
+_LANDMARKS, _MOST_LIKENESSES = 256, 2**22  # very many units get fewer landmarks, to bound the memory
 _SPREAD = 1.2  # a unit's usual distance from the mean, which suits a ridge penalty of 1
 _SCHEDULE = {"epochs": 6, "steps": 100, "batch_size": 32, "learning_rate": 3e-3}
 
@@ -116,7 +116,8 @@ def _with_amounts(characters: Matrix, examples: RegionExamples) -> tuple[Matrix,
 
 def _likeness(points: NDArray, reach: float) -> Matrix:
     """Features whose products fall by e over `reach` times the median distance of two `points` (Nystroem)."""
-    landmarks = points[np.random.default_rng(0).permutation(len(points))[:_LANDMARKS]]
+    count = min(_LANDMARKS, _MOST_LIKENESSES // len(points))
+    landmarks = points[np.random.default_rng(0).permutation(len(points))[:count]]
     apart = pdist(landmarks)
     scale = reach * np.median(apart) or 1.0
     values, directions = np.linalg.eigh(np.exp(-squareform(apart) / scale))
