@@ -1,6 +1,7 @@
 """Raster results, written a window at a time."""
 
 import warnings
+import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from numpy.typing import NDArray
 from rasterio.errors import NotGeoreferencedWarning
 from rasterio.windows import Window
 
-from data_pipelines.atomic import StrPath, atomic_output
+from data_pipelines.atomic import StrPath, UnwritableError, atomic_output
 from data_pipelines.figures import class_colours
 from data_pipelines.grid import Box, Grid, slices
 
@@ -40,7 +41,7 @@ def write_cog(
     quiet = warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning)
     with atomic_output(path, overwrite, SUFFIXES) as draft, rasterio.Env(GDAL_CACHEMAX=_CACHE), quiet:
         # The COG driver would buffer the whole image, so the pieces go to a tiled file first.
-        tiled = draft.with_name(f"tiled-{draft.name}")
+        tiled, written = draft.with_name(f"tiled-{draft.name}"), []
         with rasterio.open(
             tiled, "w", "GTiff", grid.width, grid.height, len(bands), grid.crs or None, grid.transform, dtype, nodata,
             tiled=True, zlevel=1, **layout,
@@ -50,8 +51,17 @@ def write_cog(
                 raster.update_tags(1, **{f"CLASS_{code}": name for code, name in classes.items()})
                 raster.write_colormap(1, dict(zip(classes, map(tuple, class_colours(len(classes))), strict=True)))
             for box, values in pieces:
-                raster.write(values, window=Window.from_slices(*slices(box, grid.box)))
+                raster.write(values, window=(window := Window.from_slices(*slices(box, grid.box))))
+                written.append((window, _checksum(values.astype(dtype, copy=False))))
         rasterio.shutil.copy(tiled, draft, driver="COG", resampling="nearest", level=1, **layout)
+        # GDAL says nothing of the writes that fail as it closes a file.
+        with rasterio.open(draft) as raster:
+            if any(_checksum(raster.read(window=window)) != checksum for window, checksum in written):
+                raise UnwritableError(f"{path}: does not read back as it was written; is the disk full?")
+
+
+def _checksum(values: NDArray) -> int:
+    return zlib.crc32(np.ascontiguousarray(np.nan_to_num(values)).data)
 
 
 def class_polygons(path: Path, classes: Mapping[int, str]) -> gpd.GeoDataFrame:

@@ -1,5 +1,6 @@
 """Vector layers in and out."""
 
+import io
 import json
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -65,8 +66,11 @@ def write_features(features: gpd.GeoDataFrame, path: StrPath, overwrite: bool = 
             features.to_parquet(draft)
         elif suffix == ".csv":
             features.to_wkt().map(_not_a_formula).rename(columns=_not_a_formula).to_csv(draft, index=False)
-        else:
-            features.to_file(draft, driver="GPKG" if suffix == ".gpkg" else "GeoJSON")
+        elif suffix == ".gpkg":
+            features.to_file(draft, driver="GPKG")
+        else:  # by way of memory, since GDAL ends this format without a word on a full disk
+            features.to_file(text := io.BytesIO(), driver="GeoJSON", layer=draft.stem)
+            draft.write_bytes(text.getbuffer())
 
 
 def stream_geoparquet(batches: Iterable[pa.Table], schema: pa.Schema, path: StrPath, overwrite: bool = False) -> int:

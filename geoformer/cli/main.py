@@ -6,8 +6,7 @@ import sys
 import warnings
 import webbrowser
 from collections.abc import Sequence
-from contextlib import AbstractContextManager, nullcontext
-from pathlib import Path
+from contextlib import AbstractContextManager, nullcontext, suppress
 from typing import Any, NoReturn
 
 from data_pipelines.errors import InputError
@@ -25,13 +24,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         with _head_start(verb, arguments):
             result = getattr(api, verb)(**arguments)
-        print(show(verb, result), flush=True)
+        with suppress(BrokenPipeError):  # as when `head` has read enough
+            print(show(verb, result), flush=True)
         if verb == "view" and "export" not in arguments:
             if sys.stdout.isatty():
                 webbrowser.open(result.url)
             result.wait()
-    except BrokenPipeError:
-        return 0
     except (InputError, OSError) as error:
         if stopping.was_pressed():
             raise
@@ -43,7 +41,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _head_start(verb: str, arguments: dict[str, Any]) -> AbstractContextManager[None]:
     """Only where it spares this process from loading torch."""
     needs_torch = "torch" in sys.modules or arguments.keys() & {"like", "unlike", "model"}
-    if verb == "search" and arguments["text"] and not needs_torch and not Path(arguments["index"], "layers").exists():
+    if verb == "search" and arguments["text"] and not needs_torch:
         return embedding_ahead(arguments["index"], arguments["text"])
     return nullcontext()
 
@@ -57,6 +55,7 @@ def run() -> NoReturn:
     dask.propagate, dask.handlers = False, [logging.NullHandler()]
     # Where rasters are opened this is silenced too, but threads undo one another's filters.
     warnings.filterwarnings("ignore", "Dataset has no geotransform")
+    sys.unraisablehook = lambda _: None  # a file that could not be written fails again as it is dropped
     gc.set_threshold(200_000, 100, 100)
     try:
         stopping.watch_for_ctrl_c()

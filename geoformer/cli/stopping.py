@@ -4,7 +4,6 @@ import logging
 import os
 import signal
 import socket
-import sys
 import threading
 import time
 from typing import NoReturn
@@ -51,5 +50,5 @@ def leave(status: int) -> NoReturn:
 def _interrupt(*_: object) -> None:
     _pressed.set()
     logging.disable()
-    sys.unraisablehook, threading.excepthook = (lambda _: None), (lambda _: None)
+    threading.excepthook = lambda _: None
     raise KeyboardInterrupt

@@ -84,7 +84,9 @@ def meet(fault, command, words, folder, whole, world, chance, stack):
             stack.callback(set_writable, folder, True)
             return [Run(words, folder, Trap("read-only", change)).wait()]
         case "full disk":
-            free = int(2 * whole.bytes * chance.random() ** 2)
+            # Half of the time it fills among the last bytes, whose loss a library is likeliest to miss.
+            copies = chance.choice([1, 2]) * whole.bytes
+            free = int(chance.choice([2 * whole.bytes * chance.random() ** 2, max(0, copies - 9000 * chance.random())]))
             if not world.leave_free:
                 return [Run(words, folder, Trap(most_bytes=free + 1000)).wait()]
             world.leave_free(free)

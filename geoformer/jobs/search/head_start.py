@@ -16,7 +16,10 @@ _workers: dict[str, subprocess.Popen[bytes]] = {}
 
 @contextmanager
 def embedding_ahead(index: str, text: str) -> Iterator[None]:
-    """Within this, `embedding_of` has the sentence's embedding for `index`."""
+    """Within this, `embedding_of` has the sentence's embedding for `index`, unless its layers need torch anyway."""
+    if Path(index, "layers").exists():
+        yield
+        return
     text = " ".join(text.split())
     command = [sys.executable, "-P", "-m", __name__, index, text]
     offline = os.environ | {"HF_HUB_OFFLINE": "1"}  # a download belongs where its progress is seen
