@@ -93,7 +93,12 @@ def atomic_output(path: StrPath, overwrite: bool, suffixes: Collection[str] | No
     """`staged`, for a result file that must not replace another unasked."""
     check_output(path, overwrite, suffixes)
     with staged(path) as draft:
-        yield draft
+        try:
+            yield draft
+        except Exception as error:
+            if type(error).__module__.startswith(("rasterio", "pyogrio")):  # past a quota, GDAL names only symptoms
+                raise UnwritableError(f"{path}: cannot be written; is the disk full? ({str(error)[:200]})") from error
+            raise
         check_output(path, overwrite)
 
 
