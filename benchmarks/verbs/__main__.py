@@ -90,7 +90,7 @@ def main() -> None:
     arguments = parser.parse_args()
     names = [name for name in CASES if name.startswith(tuple(arguments.cases))]
     if arguments.python:
-        print(json.dumps(through_python(names[0], arguments.folder)))
+        print(json.dumps(through_python(arguments.cases[0], arguments.folder)))
         return
     rows = []
     for name in names:

@@ -30,7 +30,7 @@ def _forecast(states: object, scale: int) -> Call:
 
 
 def _chips(at: Any) -> list[str]:
-    return [f"data.chips={at(made.chips)}", "data.resolution=1", "model.size=112", "model.views=1"]
+    return [f"data.chips={at(made.chips)}", "data.resolution=1", "model.size=64", "model.views=1"]
 
 
 _BRIEFLY = ["training.epochs=1", "training.steps=100"]
@@ -51,6 +51,9 @@ CASES: dict[str, Callable[[Any, int], Call]] = {
     "score roads, city": lambda at, _: call("score", "roads", at(made.city), at(made.city_completed)),
     "predict, striped": lambda at, _: call("predict", at(made.segmenter, 1), at(made.striped), output="x.tif"),
     "predict, JPEG": lambda at, _: call("predict", at(made.segmenter, 1), at(made.jpeg), output="x.tif"),
+    "predict, JPEG in fp32": lambda at, _: call(
+        "predict", at(made.segmenter, 1), at(made.jpeg), output="x.tif", precision="fp32"
+    ),
     "predict, 13 bands": lambda at, _: call(
         "predict", at(made.segmenter_of_bands, 1), at(made.thirteen_bands), output="x.tif"
     ),

@@ -174,7 +174,7 @@ def chips(path: Path, folder: Path, scale: int) -> None:
 def classifier(path: Path, folder: Path, scale: int) -> None:
     """Like the segmenters, it is barely trained: only its cost matters."""
     data = {"chips": chips(folder, 1), "resolution": 1}
-    geoformer.train({"task": "classification", "data": data, "model": {"size": 112}}, path, overrides=QUICK)
+    geoformer.train({"task": "classification", "data": data, "model": {"size": 64}}, path, overrides=QUICK)
 
 
 def _segmenter(path: Path, image: Path) -> None:
