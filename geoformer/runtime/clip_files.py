@@ -12,9 +12,8 @@ from data_pipelines.errors import InputError
 from geoformer.runtime.clip_configs import CONFIG, read_clip_config
 from geoformer.runtime.hub import checksum, download, download_failed
 from geoformer.runtime.model_files import WEIGHTS, ModelFolder, find_model
+from geoformer.tokenizers.defaults import DEFAULT_ARCHITECTURE
 
-DEFAULT_ARCHITECTURE = "ViT-B-32-quickgelu"
-DEFAULT_MODEL = f"{DEFAULT_ARCHITECTURE}:openai"
 TEMPLATES = ("a satellite photo of {}.", "an aerial photo of {}.", "{} seen from above.", "a google earth image of {}.")
 
 _WEIGHTS = ("open_clip_model.safetensors", "open_clip_pytorch_model.bin")

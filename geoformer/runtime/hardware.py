@@ -12,9 +12,9 @@ DTYPES = {"bf16": torch.bfloat16, "fp16": torch.float16, "fp32": torch.float32}
 
 
 def choose_hardware(device: str | None = None, precision: str | None = None) -> tuple[torch.device, Precision]:
-    """The named device and precision, or else the fastest."""
+    """The named device and precision, or else the fastest, for CLIP's index and the road finder."""
     chosen = choose_device(device)
-    return chosen, choose_precision(chosen, precision)
+    return chosen, choose_precision(chosen, precision, bears_7_bits=True)
 
 
 def choose_device(name: str | None = None) -> torch.device:
@@ -51,7 +51,7 @@ def choose_precision(device: torch.device, name: str | None = None, bears_7_bits
     if name is None:
         return "int8" if has_int8 else float_precision(device)
     if name == "int8" and not has_int8:
-        raise InputError("int8 needs a CPU with VNNI instructions, or for some models AVX2; leave --precision out")
+        raise InputError("int8 needs a CPU with VNNI instructions, or for most models AVX2; leave --precision out")
     for precision in get_args(Precision):
         if precision == name:
             return precision

@@ -28,8 +28,9 @@ from geoformer.jobs.search import layers
 from geoformer.jobs.search.plan import MosaicPlan
 from geoformer.jobs.search.tile_sizes import Tiling
 from geoformer.jobs.search.writer import IndexWriter
-from geoformer.runtime.clip_files import DEFAULT_MODEL, TEMPLATES, ClipFiles, find_clip
+from geoformer.runtime.clip_files import TEMPLATES, ClipFiles, find_clip
 from geoformer.runtime.progress import progress_bar
+from geoformer.tokenizers.defaults import DEFAULT_MODEL
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,10 @@ import torch
 
 from data_pipelines.errors import InputError
 from geoformer.runtime.clip_configs import read_clip_config
-from geoformer.runtime.clip_files import DEFAULT_MODEL, find_clip
+from geoformer.runtime.clip_files import find_clip
 from geoformer.runtime.clip_towers import load_text_tower
 from geoformer.runtime.model_files import Card
+from geoformer.tokenizers.defaults import DEFAULT_MODEL
 from tests.rasters import SAMPLES
 
 

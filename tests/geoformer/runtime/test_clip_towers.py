@@ -7,14 +7,15 @@ import torch
 from PIL import Image
 
 from geoformer.jobs.search.encoder import embed_pictures
-from geoformer.runtime.clip_files import DEFAULT_MODEL, TEMPLATES, find_clip
+from geoformer.runtime.clip_files import TEMPLATES, find_clip
 from geoformer.runtime.clip_towers import load_image_tower, load_text_tower
-from geoformer.runtime.hardware import choose_hardware, choose_precision
+from geoformer.runtime.hardware import choose_hardware
 from geoformer.runtime.int8_vit import Int8Vit
+from geoformer.tokenizers.defaults import DEFAULT_MODEL
 from tests.rasters import SAMPLES, read_picture, texture
 
 CPU = torch.device("cpu")
-needs_int8 = pytest.mark.skipif(choose_precision(CPU) != "int8", reason="this CPU has no VNNI")
+needs_int8 = pytest.mark.skipif(choose_hardware("cpu")[1] != "int8", reason="this CPU has no AVX2")
 
 
 @pytest.fixture(scope="module")

@@ -29,11 +29,12 @@ from geoformer.jobs.vision.inputs import job_key, open_for
 from geoformer.jobs.vision.places import PIXEL_COLUMNS, places_table
 from geoformer.jobs.vision.plot import drawing_step
 from geoformer.jobs.vision.walking import Walk
-from geoformer.runtime.clip_files import DEFAULT_MODEL, find_clip
+from geoformer.runtime.clip_files import find_clip
 from geoformer.runtime.hardware import choose_device
 from geoformer.runtime.model_files import ModelFolder, find_model
 from geoformer.runtime.sentences import check_length
 from geoformer.runtime.workers import Threads
+from geoformer.tokenizers.defaults import DEFAULT_MODEL
 
 _WINDOW = 1024  # pixels, unless a trained model knows better
 _MOST_PANELS = 4

@@ -11,6 +11,7 @@ from torchvision.ops import box_convert, box_iou, generalized_box_iou_loss, nms,
 from geoformer.jobs.vision.encoder import Count, EncoderConfig, Network
 from geoformer.jobs.vision.symmetries import turn_boxes, turn_pixels
 from geoformer.nn.block import Block, BlockConfig
+from geoformer.tokenizers.defaults import DEFAULT_MODEL
 from geoformer.tokenizers.patches import as_map
 from geoformer.tokens import Axis, Kind, TokenSet
 from geoformer.waves import waves
@@ -34,7 +35,7 @@ class GrounderConfig(EncoderConfig):
     size: Count | None = 672
     tuning: Literal["probe"] = "probe"
     views: Literal[1, 2, 4, 8] = 2
-    clip: str = "ViT-B-32-quickgelu:openai"
+    clip: str = DEFAULT_MODEL
     fingerprint: str = ""
     text_width: int = 512
 

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from geoformer.jobs.vision.encoder import Imagery
+from geoformer.tokenizers.defaults import DEFAULT_MODEL
 
 _CLIP_GAIN = 100
 _ROUNDS, _SHARPNESS, _RIDGE, _NAMES_WEIGHT = 30, 5.0, 0.003, 0.3
@@ -20,7 +21,7 @@ class ZeroShotConfig:
     classes: dict[str, str] | list[str]
     shares: dict[str, float] | Literal["equal"] | None = None
     refine: bool = True
-    clip: str = "ViT-B-32-quickgelu:openai"
+    clip: str = DEFAULT_MODEL
     fingerprint: str = ""
     width: int = 0
     imagery: Imagery = field(default_factory=Imagery)

@@ -43,9 +43,11 @@ def test_a_scene_cut_in_four_gives_the_same_network(tmp_path):
     assert geoformer.roads(tmp_path / "parts").roads.union_all().equals_exact(whole.roads.union_all(), 0.01)
 
 
-def test_windows_leave_no_seam(found, monkeypatch):
+def test_windows_leave_no_seam(monkeypatch):
+    """In fp32, since rounding can tip one link, and that is a large share of so small a network."""
+    whole = geoformer.roads(SCENE, precision="fp32")
     monkeypatch.setattr(mapping, "_WINDOW", 128)
-    assert geoformer.score("roads", found, geoformer.roads(SCENE)).topo_f1 > 0.85
+    assert geoformer.score("roads", whole, geoformer.roads(SCENE, precision="fp32")).topo_f1 > 0.85
 
 
 def test_one_band_of_16_bits(tmp_path, found):
