@@ -47,6 +47,8 @@ def test_searching_marking_and_downloading(page, shown):
         page.get_by_role("button", name="Wrong: hit 1", exact=True).click()
     assert response.value.json()["hits"]["features"][0]["properties"]["score"] < best["score"]
     expect(tools).to_contain_text("0 right, 1 wrong")
+    # The map has moved to the new hits, which may lie in another scene.
+    page.evaluate("([lon, lat]) => { map.setView([lat, lon], 18, {animate: false}) }", [best["lon"], best["lat"]])
     with page.expect_response("**/search") as response:
         click(page, best["lon"], best["lat"])
     assert response.value.json()["hits"]["features"][0]["properties"]["lon"] == best["lon"]
