@@ -70,7 +70,10 @@ class MosaicReader:
         blanks = [np.zeros((1, 1), bool)] * len(parts) if with_margins else _margins(parts, shape)
         for (scene, (rows, columns), stored, declared), margins in zip(parts, blanks, strict=True):
             fresh = declared & ~margins & ~valid[rows, columns]
-            np.copyto(values[:, rows, columns], _mix(stored, colour_of(scene), is_picture), where=fresh)
+            mixed = _mix(stored, colour_of(scene), is_picture)
+            if mixed.shape == values.shape and mixed.dtype == values.dtype and fresh.all():  # as most windows are
+                return np.ascontiguousarray(mixed), fresh
+            np.copyto(values[:, rows, columns], mixed, where=fresh)
             valid[rows, columns] |= fresh
         return values, valid
 
@@ -154,7 +157,8 @@ def _mix(stored: NDArray, colour: Colour, is_picture: bool) -> NDArray:
     if not is_picture:
         scales, offsets = np.array([(band.scale, band.offset) for band in colour.bands], np.float32).T[..., None, None]
         with np.errstate(over="ignore", invalid="ignore"):  # nodata may be the largest float there is
-            stored = stored.astype(np.float32) * scales + offsets
+            stored = np.multiply(stored, scales, dtype=np.float32)
+            stored += offsets
     if colour.mix in (AS_THEY_ARE, ()) or len(colour.bands) == 1:
         return stored
     return np.einsum("cb,bhw->chw", np.array(colour.mix, np.float32), stored).astype(stored.dtype)

@@ -72,6 +72,8 @@ class Series:
         for mosaic in self.mosaics:
             with MosaicReader(mosaic) as reader:
                 layers.append(read_stack(reader, box, with_margins))
+        if len(layers) == 1:
+            return layers[0][0][None], layers[0][1]
         return np.stack([values for values, _ in layers]), np.all([valid for _, valid in layers], axis=0)
 
     def at_level(self, stack: Stack, usual: float) -> Series:

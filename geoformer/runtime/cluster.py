@@ -64,9 +64,9 @@ class Cluster:
         found = {answer for answer in answers.values() if not isinstance(answer, Exception)}
         if others := {release for release, _ in found} - {version("geoformer")}:
             raise InputError(f"{self._address}: has workers with GeoFormer {min(others)}; install this release there")
-        if len(found) > 1 and not precision:
+        if len(found) > 1 and precision in (None, "int8"):  # whose weights are coarser without VNNI
             kinds = some_of(sorted(hardware for _, hardware in found), between="; ")
-            raise InputError(f"{self._address}: its workers differ ({kinds}); name a --precision that all have")
+            raise InputError(f"{self._address}: its workers differ ({kinds}); pass --precision fp32")
 
     def map[Job, Result](self, work: Callable[[Job], Result], jobs: Iterable[Job]) -> Iterator[Result]:
         jobs, begun = iter(jobs), deque[Future]()

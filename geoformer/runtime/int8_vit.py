@@ -8,6 +8,7 @@ from open_clip.transformer import QuickGELU, ResidualAttentionBlock, VisionTrans
 from torch import Tensor, nn
 from torch.nn.functional import scaled_dot_product_attention
 
+from data_pipelines.memory import trim_heap
 from geoformer.runtime.int8 import Int8FeedForward, Int8Linear
 from geoformer.tokenizers.clip import read_out
 from geoformer.tokenizers.patches import PatchTokenizer, patchify
@@ -57,6 +58,7 @@ class Int8Vit(nn.Module):
         for block in others:
             self.blocks.append(_Int8Block(block, x, dtype))
             x = self.blocks[-1](x)
+            trim_heap()  # fitting a block leaves holes between its weights
         self.blocks.append(_ClassBlock(last, dtype))
         for parameter in self.parameters():  # a view would keep the whole mapped checkpoint in memory
             parameter.data = parameter.data.clone()
