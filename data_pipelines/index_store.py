@@ -220,7 +220,7 @@ class IndexStore:
             mark.touch()
             try:
                 yield
-            except BaseException:
+            except Exception:  # after Ctrl-C a commit may still be on its way
                 if not was_marked and versions == (self._tiles.version, self._scenes.version):
                     mark.unlink(missing_ok=True)
                 raise

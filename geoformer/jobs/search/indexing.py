@@ -209,7 +209,7 @@ def _target(output: Path, overwrite: bool, job: str) -> Iterator[Path]:
 
 @contextmanager
 def _writing(path: Path, model: str | None) -> Iterator[tuple[IndexStore, ClipFiles]]:
-    """The locked index and its model. One that this run made is removed if nothing gets into it."""
+    """The locked index and its model. One that this run made is removed if the run fails with nothing in it."""
     from geoformer.jobs.search import encoder
 
     if is_new := not is_index(path):
@@ -222,8 +222,9 @@ def _writing(path: Path, model: str | None) -> Iterator[tuple[IndexStore, ClipFi
     try:
         with store.writing():
             yield store, files
-    finally:
+    except Exception:  # not after Ctrl-C, when a write that LanceDB has begun would make the folder again
         if is_new:
             with locked(path / LOCK, path):
                 if not (len(store) or read_layers(store.path)):
                     remove_folder(path)
+        raise
