@@ -28,6 +28,9 @@ class Card:
     credit: str = ""
     format: int = FORMAT
 
+    def digest(self) -> bytes:
+        return hashlib.sha256(repr(self).encode()).digest()
+
     def write(self, folder: Path) -> None:
         (folder / CARD).write_text(json.dumps(asdict(self), indent=1) + "\n", encoding="utf-8")
 
@@ -64,12 +67,12 @@ class ModelFolder:
     def __reduce__(self) -> tuple[Any, ...]:
         """Another machine opens its own copy of a bundled model, and any other at the same path."""
         place = self.path.name if self.path.parent == _BUNDLED else self.path.resolve()
-        return _opened_again, (place, hashlib.sha256(repr(self.card).encode()).digest())
+        return _opened_again, (place, self.card.digest())
 
 
 def _opened_again(place: StrPath, card_digest: bytes) -> ModelFolder:
     folder = ModelFolder.open(_BUNDLED / place)
-    if hashlib.sha256(repr(folder.card).encode()).digest() != card_digest:
+    if folder.card.digest() != card_digest:
         raise InputError(f"{place}: a worker finds another model there")
     return folder
 

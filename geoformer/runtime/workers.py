@@ -14,7 +14,7 @@ from typing import Any, Protocol
 import torch
 
 from geoformer.runtime.batches import map_jobs
-from geoformer.runtime.hardware import choose_device, choose_precision
+from geoformer.runtime.hardware import choose_device, choose_hardware
 
 
 class Workers(Protocol):
@@ -61,7 +61,7 @@ def open_workers(
         with connect(scheduler, device, precision) as cluster:
             yield cluster
     else:
-        choose_precision(choose_device(device), precision, bears_7_bits=True)
+        choose_hardware(device, precision)  # refuses what this machine lacks, before any work
         yield Threads(device, precision, at_once)
 
 

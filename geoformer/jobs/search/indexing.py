@@ -132,7 +132,6 @@ def index(
 
     # Only now, so that bad input is refused without waiting for torch.
     from geoformer.jobs.search import encoder
-    from geoformer.runtime.hardware import choose_hardware
     from geoformer.runtime.workers import open_workers
 
     def plan(mosaic: Mosaic, known: dict[str, SceneRecord]) -> Iterator[MosaicPlan]:
@@ -149,7 +148,6 @@ def index(
         _target(output, overwrite, job) as target,
         _writing(target, str(model) if model else None) as (store, files),
     ):
-        choose_hardware(*workers.hardware_here)
         known = store.scenes()
         plans = [each for mosaic in mosaics for each in plan(mosaic, known)]
         pending = [each for each in plans if not each.is_up_to_date]

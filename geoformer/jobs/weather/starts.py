@@ -94,16 +94,15 @@ class Starts:
 
         `load` gives the model to `workers` in other processes.
         """
-        size, work = (
-            max(1, _BATCH_VALUES // self.model.mean[0].numel()),
-            partial(_advance, load or (lambda: self.model)),
-        )
+        size = max(1, _BATCH_VALUES // self.model.mean[0].numel())
+        work = partial(_advance, load or (lambda: self.model))
         batches = (range(first, min(first + size, len(runs))) for first in range(0, len(runs), size))
         going: dict[range, Rollout] = {}
-        while going := going | {
-            numbers: self._rollout([runs[number] for number in numbers], leads, perturbation)
-            for numbers in islice(batches, max(0, workers.width - len(going)))
-        }:
+        while True:
+            for numbers in islice(batches, max(0, workers.width - len(going))):
+                going[numbers] = self._rollout([runs[number] for number in numbers], leads, perturbation)
+            if not going:
+                return
             for (by_lead, rest), numbers in zip(workers.map(work, list(going.values())), list(going), strict=True):
                 going[numbers] = rest
                 yield from ((numbers, lead, values) for lead, values in by_lead.items())
