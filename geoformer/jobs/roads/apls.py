@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from data_pipelines.networks.graph import Network
+from data_pipelines.networks.graph import Indices, Network
 from data_pipelines.networks.spots import Spots
 
 SNAP = 4.0
 """Metres within which a control point has a counterpart in the other network."""
 
 _SPACING, _LEAST_SPLIT, _LEAST_PATH = 50.0, 37.5, 0.001
-_MOST_STARTS = 2000
+_LEAST_STARTS, _MOST_SEARCHED = 200, 4_000_000  # the latter is starts times control points
 
 
 def path_similarity(source: Network, target: Network) -> float:
@@ -21,18 +21,26 @@ def path_similarity(source: Network, target: Network) -> float:
         return 0.0
     controls = _control_points(source)
     counterparts, is_found = Spots.nearest(target, controls.points, SNAP)
-    places = np.cumsum(is_found) - 1
-    starts = np.sort(np.random.default_rng(0).permutation(len(controls))[:_MOST_STARTS])
+    found, pieces = controls[is_found], source.pieces[controls.edges]
+    # Which paths exist is counted exactly. Only their lengths need searches, and those vary far less between starts.
+    shared = _pairs(pieces[is_found], target.pieces[counterparts.edges])
+    if not shared:
+        return 0.0
+    count = max(_LEAST_STARTS, _MOST_SEARCHED // len(controls))
+    starts = np.sort(np.random.default_rng(0).permutation(len(found))[:count])
     paths, similarity = 0, 0.0
-    for batch in controls[starts].batches(max(len(controls), len(target.nodes))):
-        rows = starts[batch]
-        ours = controls[rows].distances(controls)
-        exists = np.isfinite(ours) & (ours >= _LEAST_PATH)
+    for batch in found[starts].batches(max(len(found), len(target.nodes))):
+        ours, theirs = (spots[starts[batch]].distances(spots) for spots in (found, counterparts))
+        exists = np.isfinite(ours) & np.isfinite(theirs) & (ours >= _LEAST_PATH)
         paths += int(np.count_nonzero(exists))
-        theirs = counterparts[places[rows[is_found[rows]]]].distances(counterparts)
-        ours, exists = ours[is_found[rows]][:, is_found], exists[is_found[rows]][:, is_found]
         similarity += (1 - np.abs(theirs[exists] / ours[exists] - 1)).clip(0).sum(dtype=float)
-    return float(similarity / paths) if paths else 0.0
+    return float(similarity / max(paths, 1) * shared / _pairs(pieces))
+
+
+def _pairs(*labels: Indices) -> int:
+    """How many ordered pairs of points have all their `labels` in common."""
+    sizes = np.unique(np.column_stack(labels), axis=0, return_counts=True)[1]
+    return int(sizes @ (sizes - 1))
 
 
 def _control_points(network: Network) -> Spots:

@@ -8,8 +8,9 @@ import pytest
 import shapely
 
 import geoformer
-from data_pipelines.networks.lines import check_length
+from data_pipelines.networks.lines import check_length, network_of
 from geoformer import InputError
+from geoformer.jobs.roads import apls
 from tests.rasters import PLACE, UTM, write
 from tests.roads import TOWN, draw
 
@@ -29,6 +30,18 @@ def test_apls_worked_by_hand():
     """Of the three paths between 0, 50 and 100 m, a gap at 70 m leaves one. Every path of the candidate is true."""
     scores = geoformer.score("roads", lines("0 0, 100 0"), lines("0 0, 65 0", "75 0, 100 0"), planar=True)
     assert astuple(scores)[:3] == pytest.approx((0.5, 1 / 3, 1))
+
+
+def test_apls_from_a_sample_of_starts_is_near_that_from_all(monkeypatch):
+    random = np.random.default_rng(0)
+    nodes = np.stack(np.mgrid[:30, :30], axis=-1) * 30.0
+    ends = np.concatenate(
+        [np.stack([each[:-1], each[1:]], axis=2).reshape(-1, 2, 2) for each in (nodes, nodes[..., ::-1])]
+    )
+    whole, thinned = (network_of(shapely.linestrings(each)) for each in (ends, ends[random.random(len(ends)) > 0.35]))
+    exact = apls.path_similarity(whole, thinned)
+    monkeypatch.setattr(apls, "_MOST_SEARCHED", 0)
+    assert 0.3 < exact < 0.8 and 0 < abs(apls.path_similarity(whole, thinned) - exact) < 0.01
 
 
 @pytest.mark.parametrize("crs", ["EPSG:4326", "EPSG:3857", "+proj=utm +zone=32 +units=ft"])
