@@ -2,6 +2,7 @@
 
 import glob
 import hashlib
+import io
 import os
 import re
 import tarfile
@@ -9,7 +10,9 @@ import time
 import urllib.request
 import zipfile
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
+from typing import IO
 from urllib.error import HTTPError
 from urllib.parse import urlsplit
 
@@ -79,16 +82,29 @@ def metadata_in(folder: str) -> list[str]:
     return [file.as_posix() for file in Path(folder).glob("*MT[LD]*") if is_metadata(file.name)]
 
 
-def read_text(path: str) -> str:
-    """The text of a local file or an archive's member."""
+def file_of(path: str) -> Path:
+    """The archive that `path` is a member of, or else `path` itself."""
+    return Path(match[2] if (match := _MEMBER.fullmatch(path)) else path)
+
+
+@contextmanager
+def open_bytes(path: str) -> Iterator[IO[bytes]]:
+    """A local file or an archive's member."""
     if not (match := _MEMBER.fullmatch(path)):
-        return Path(path).read_text(errors="replace")
-    kind, archive, name = match.groups()
-    if kind == "zip":
-        return zipfile.Path(archive, name).read_text(errors="replace")
-    with tarfile.open(archive) as tar:
-        member = tar.extractfile(next(each for each in tar if PurePosixPath(each.name) == PurePosixPath(name)))
-        return member.read().decode(errors="replace") if member else ""
+        with Path(path).open("rb") as file:
+            yield file
+    elif match[1] == "zip":
+        with zipfile.ZipFile(match[2]) as archive, archive.open(match[3]) as member:
+            yield member
+    else:
+        with tarfile.open(match[2]) as tar:
+            entry = next(each for each in tar if PurePosixPath(each.name) == PurePosixPath(match[3]))
+            yield tar.extractfile(entry) or io.BytesIO()
+
+
+def read_text(path: str) -> str:
+    with open_bytes(path) as file:
+        return file.read().decode(errors="replace")
 
 
 def public_name(path: str) -> str:
@@ -106,7 +122,7 @@ def version_of(path: str) -> str:
     """Text that changes when the file does: its size and time, or what its web server says of them."""
     if path.startswith(("http://", "https://")) and not urlsplit(path).username:
         return _served_version(path)
-    file = Path(match[2] if (match := _MEMBER.fullmatch(path)) else path)
+    file = file_of(path)
     return f"{file.stat().st_size} {file.stat().st_mtime_ns}" if file.exists() else ""
 
 

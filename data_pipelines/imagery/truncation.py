@@ -2,15 +2,17 @@
 
 import logging
 import math
+import os
 import struct
-from pathlib import Path
-from typing import BinaryIO
+from heapq import heappop, heappush
+from typing import IO
 
 import numpy as np
 from rasterio.io import DatasetReader
 from rasterio.windows import Window
 
 from data_pipelines.errors import InputError
+from data_pipelines.imagery.files import file_of, open_bytes
 
 _READING_GAPS_AS_ZEROS = ("ENVI", "HFA", "PCIDSK")  # GDAL's drivers
 _PCIDSK_SECTOR, _PCIDSK_SPARE_TILES = 512, 17
@@ -29,20 +31,21 @@ def check_whole(name: str, dataset: DatasetReader) -> None:
         return
     if "://" in name:
         logging.getLogger(__name__).warning("%s: in this format a failed request reads as black; download it", name)
-    elif Path(name).is_file():
-        for path, needed in _least_sizes(Path(name), dataset).items():
-            if path.stat().st_size < needed:
-                raise InputError(f"{path}: the file is truncated; its header describes {needed:,} bytes")
+    elif file_of(name).is_file():
+        for path, needed in _least_sizes(name, dataset).items():
+            with open_bytes(path) as file:
+                if file.seek(0, os.SEEK_END) < needed:
+                    raise InputError(f"{path}: the file is truncated; its header describes {needed:,} bytes")
 
 
-def _least_sizes(path: Path, dataset: DatasetReader) -> dict[Path, int]:
+def _least_sizes(path: str, dataset: DatasetReader) -> dict[str, int]:
     if dataset.driver == "ENVI":
         is_raw = dataset.tags(ns="ENVI").get("file_compression", "0") == "0"
         return {path: _pixel_bytes(dataset)} if is_raw else {}
-    with path.open("rb") as file:
+    with open_bytes(path) as file:
         if dataset.driver == "PCIDSK":
             return {path: _pcidsk_size(file, dataset)}
-        spilled = {Path(each): _pixel_bytes(dataset) for each in dataset.files if each.lower().endswith(".ige")}
+        spilled = {each: _pixel_bytes(dataset) for each in dataset.files if each.lower().endswith(".ige")}
         return {path: _erdas_size(file)} | spilled
 
 
@@ -54,7 +57,7 @@ def _pixel_bytes(dataset: DatasetReader) -> int:
     return dataset.width * dataset.height * bits // 8
 
 
-def _pcidsk_size(file: BinaryIO, dataset: DatasetReader) -> int:
+def _pcidsk_size(file: IO[bytes], dataset: DatasetReader) -> int:
     """Where the rows of pixels end. A tiled file has only its whole size, with room for tiles that may not be there."""
     header = file.read(_PCIDSK_SECTOR)
     whole, first, count = (int(header[at : at + 16].strip() or 0) for at in (16, 304, 320))
@@ -64,26 +67,30 @@ def _pcidsk_size(file: BinaryIO, dataset: DatasetReader) -> int:
     return _PCIDSK_SECTOR * whole - _PCIDSK_SPARE_TILES * tile
 
 
-def _erdas_size(file: BinaryIO) -> int:
-    """Where the last node or block of pixels ends. The file is a tree of nodes, and GDAL tells of neither."""
+def _erdas_size(file: IO[bytes]) -> int:
+    """Where the last node or block of pixels ends. The file is a tree of nodes, and GDAL tells of neither.
+
+    Nodes are read in the file's order, as each step back in an archive's member inflates it from its start.
+    """
     file.seek(16)
     file.seek(int.from_bytes(file.read(4), "little") + 8)
-    pending, seen, end = [int.from_bytes(file.read(4), "little")], {0}, 0
+    pending, seen, lists = [int.from_bytes(file.read(4), "little")], {0}, []
     while pending:
-        if (place := pending.pop()) in seen:
+        if (place := heappop(pending)) in seen:
             continue
         seen.add(place)
         file.seek(place)
         if len(node := file.read(_ERDAS_NODE.size)) < _ERDAS_NODE.size:
             return place + _ERDAS_NODE.size
         following, child, start, size, kind = _ERDAS_NODE.unpack(node)
-        pending += following, child
+        heappush(pending, following)
+        heappush(pending, child)
         if kind.startswith(b"Edms_State\0"):
-            end = max(end, start + size, _end_of_blocks(file, start, size))
-    return end
+            lists.append((start, size))
+    return max((max(start + size, _end_of_blocks(file, start, size)) for start, size in sorted(lists)), default=0)
 
 
-def _end_of_blocks(file: BinaryIO, start: int, size: int) -> int:
+def _end_of_blocks(file: IO[bytes], start: int, size: int) -> int:
     file.seek(start)
     count = int.from_bytes(file.read(_ERDAS_BLOCKS_START)[:4], "little")
     listed = file.read(min(count * _ERDAS_BLOCK.itemsize, size, _MOST_LIST_BYTES))

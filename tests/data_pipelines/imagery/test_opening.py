@@ -2,6 +2,7 @@
 
 import datetime
 import os
+import shutil
 
 import numpy as np
 import pytest
@@ -121,14 +122,18 @@ def test_truncated_files(tmp_path, driver, suffix):
     ],
 )
 def test_truncated_files_that_gdal_would_read_as_black(tmp_path, driver, options, cut):
-    path, pixels = tmp_path / ("a.img" if driver == "HFA" else "a.pix"), np.tile(RGB, (1, 8, 8))
+    def archives():
+        return [shutil.make_archive(tmp_path / "packed", kind, path.parent) for kind in ("zip", "tar")]
+
+    path, pixels = tmp_path / "loose" / ("a.img" if driver == "HFA" else "a.pix"), np.tile(RGB, (1, 8, 8))
     with rasterio.open(write(path, 0 * pixels + 1, driver=driver, **options), "r+") as raster:
         raster.write(pixels)
         raster.build_overviews([2])  # which come last, so that a cut spares the georeference
-    assert (read_values(path)[0] == pixels).all()
+    assert all((read_values(source)[0] == pixels).all() for source in (path, *archives()))
     os.truncate(part := path.with_suffix(f".{cut}"), part.stat().st_size * (9 if cut == "img" else 5) // 10)
-    with pytest.raises(InputError, match=rf"a\.{cut}: the file is truncated"):
-        mosaics_of(path)
+    for source in (path, *archives()):
+        with pytest.raises(InputError, match=rf"a\.{cut}: the file is truncated"):
+            mosaics_of(source)
 
 
 @pytest.mark.parametrize(("name", "cause"), [("a.sid", "MrSID.*gdal_translate"), ("a.ECW", "ECW.*gdal_translate")])
