@@ -18,6 +18,7 @@ _HERE, _EXCHANGE = -100, 2  # AT_FDCWD and RENAME_EXCHANGE
 _NEARLY_FULL = 1 << 20
 _FULL = re.compile("No space left|quota exceeded|File too large|disk is full", re.IGNORECASE)
 _FORBIDDEN = re.compile("Permission denied|Read-only file system", re.IGNORECASE)
+_SYMPTOMS = re.compile("rasterio|pyogrio|builtins NetCDF")  # an error's module, and then its message
 
 
 class UnwritableError(OSError):
@@ -49,8 +50,11 @@ def locked(lock: Path, output: StrPath, patience: float = 0) -> Iterator[None]:
 
 
 @contextmanager
-def explaining_full_disk(output: StrPath) -> Iterator[None]:
-    """Each library reports a refused write as an error of its own, and many without the cause."""
+def explaining_full_disk(output: StrPath, only_writes: bool = False) -> Iterator[None]:
+    """Each library reports a refused write as an error of its own, and many without the cause.
+
+    Past a quota, GDAL and netCDF name only symptoms. Those are taken for a full disk in a block that `only_writes`.
+    """
     try:
         yield
     except InputError, UnwritableError:
@@ -62,6 +66,8 @@ def explaining_full_disk(output: StrPath) -> Iterator[None]:
             raise UnwritableError(f"{output}: cannot be written, as the disk is full") from error
         if _FORBIDDEN.search(story) or not os.access(folder, os.W_OK):
             raise UnwritableError(f"{output}: cannot be written ({str(error)[:200]})") from error
+        if only_writes and _SYMPTOMS.match(f"{type(error).__module__} {error}"):
+            raise UnwritableError(f"{output}: cannot be written; is the disk full? ({str(error)[:200]})") from error
         raise
 
 
@@ -93,12 +99,7 @@ def atomic_output(path: StrPath, overwrite: bool, suffixes: Collection[str] | No
     """`staged`, for a result file that must not replace another unasked."""
     check_output(path, overwrite, suffixes)
     with staged(path) as draft:
-        try:
-            yield draft
-        except Exception as error:
-            if type(error).__module__.startswith(("rasterio", "pyogrio")):  # past a quota, GDAL names only symptoms
-                raise UnwritableError(f"{path}: cannot be written; is the disk full? ({str(error)[:200]})") from error
-            raise
+        yield draft
         check_output(path, overwrite)
 
 
@@ -127,7 +128,7 @@ def remove_folder(path: Path) -> None:
 def _scratch(path: Path) -> Iterator[Path]:
     """An empty folder beside `path`. Its name is fixed, so what a killed run left there goes with the next run."""
     root = path.absolute().with_name(f".{path.name}.partial")
-    with explaining_full_disk(path), locked(root / "lock", path, _PATIENCE):
+    with explaining_full_disk(path, only_writes=True), locked(root / "lock", path, _PATIENCE):
         try:
             shutil.rmtree(scratch := root / "draft", ignore_errors=True)
             scratch.mkdir()

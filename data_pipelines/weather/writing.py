@@ -139,15 +139,10 @@ def forecast_file(
     with staged(path, replaces_folder=True) as draft:
         if blank.nbytes > (free := shutil.disk_usage(draft.parent).free):
             raise InputError(f"{path}: the forecast takes {blank.nbytes / 1e9:,.1f} GB, and {free / 1e9:,.1f} are free")
-        try:
-            with _created(draft, groups) as store:
-                yield (file := ForecastFile(store, layout, members))
-                if members > 1:
-                    file.summarise(len(starts), len(leads))
-        except RuntimeError as error:
-            if "NetCDF" not in str(error):
-                raise
-            raise InputError(f"{path}: cannot be written; is the disk full? ({error})") from error
+        with _created(draft, groups) as store:
+            yield (file := ForecastFile(store, layout, members))
+            if members > 1:
+                file.summarise(len(starts), len(leads))
         check_forecast_output(Path(path), overwrite)
 
 
