@@ -38,7 +38,7 @@ class Imagery:
     spread: tuple[float, ...] = (64.0,) * 3
     level: float = 128.0
     resolution: float | None = None
-    chip: int = 0
+    chip: Annotated[int, Interval(ge=0)] = 0
 
 
 @dataclass(frozen=True)

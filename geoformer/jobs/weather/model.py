@@ -13,6 +13,7 @@ from geoformer.nn.norms import CONDITION_WIDTH
 
 _YEAR = 365.2425 * 24
 _EARLIER_WEIGHT = 0.3  # in the loss, of the times that are predicted only to be the next step's history
+_MOST_VIEWS = 256
 # Signs in the views of the sine and cosine of latitude, of local time once and twice, and of the year,
 # and then of eastness and of two flags.
 _CLOCK_SIGNS = ((-1, 1), (1, 1), (1, -1), (1, 1), (1, -1), (1, 1), (-1, 1), (-1, 1), (1, -1), (1, 1), (1, 1))
@@ -65,8 +66,8 @@ class WeatherModel(nn.Module):
         super().__init__()
         if not config.steps or config.shortest < 1 or any(step % config.shortest for step in config.steps):
             raise ValueError("steps must be hours, each a multiple of the shortest")
-        if min(config.history, config.views) < 1:
-            raise ValueError("history and views must be at least 1")
+        if config.history < 1 or not 1 <= config.views <= _MOST_VIEWS:
+            raise ValueError(f"history must be at least 1, and views from 1 to {_MOST_VIEWS}")
         if config.blend and config.views < 2:
             raise ValueError("blend needs two views or more")
         self.config, domain, lattice = config, config.domain, config.domain.lattice
