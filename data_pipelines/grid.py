@@ -109,8 +109,9 @@ class Grid:
 
     def box_of(self, other: Grid) -> Box:
         """The pixels of this grid that a grid with the same CRS and rotation covers."""
-        columns, rows = ~self.transform @ other.transform @ (np.array([0, other.width]), np.array([0, other.height]))
-        return round(columns.min()), round(rows.min()), round(columns.max()), round(rows.max())
+        to_ours = ~self.transform @ other.transform
+        columns, rows = zip(to_ours @ (0, 0), to_ours @ (other.width, other.height), strict=True)
+        return round(min(columns)), round(min(rows)), round(max(columns)), round(max(rows))
 
     def cropped(self, box: Box) -> Grid:
         """The grid of `box`, which may reach outside this one."""

@@ -62,11 +62,11 @@ def mosaics_of(source, **options):
 def read_values(source, **options):
     """The one mosaic's values before any stretch, and where they are valid."""
     (mosaic,) = mosaics_of(source, **options)
-    with MosaicReader(mosaic) as reader:
-        return reader.values(mosaic.grid.box)
+    reader = MosaicReader(mosaic)
+    return reader.values(mosaic.grid.box)
 
 
 def read_picture(source, **options):
     (mosaic,) = mosaics_of(source, **options)
-    with MosaicReader(mosaic) as reader:
-        return reader.picture(mosaic.grid.box, reader.measure_stretch())
+    reader = MosaicReader(mosaic)
+    return reader.picture(mosaic.grid.box, reader.measure_stretch())

@@ -56,10 +56,10 @@ def forget_replies(path: str) -> None:
         rasterio.cache.invalidate(path)
 
 
-def open_dataset(path: str) -> DatasetReader:
+def open_dataset(path: str, **options: str) -> DatasetReader:
     """`rasterio.open`, for callers that check the georeference themselves."""
     with WARNING_FILTERS, warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
-        return rasterio.open(path)
+        return rasterio.open(path, **options)
 
 
 @contextmanager

@@ -25,8 +25,8 @@ def preview(mosaic: Mosaic, box: Box, side: int, stretch: Stretch | None = None)
     """RGBA [H, W, 4] of `box`, averaged down to at most `side` pixels. The stretch is measured unless given."""
     grid = mosaic.grid.cropped(box)
     small = Mosaic(mosaic.scenes, grid.coarsened(math.ceil(max(grid.width, grid.height) / side)))
-    with MosaicReader(small) as reader:
-        picture, valid = reader.picture(small.grid.box, stretch or reader.measure_stretch())
+    reader = MosaicReader(small)
+    picture, valid = reader.picture(small.grid.box, stretch or reader.measure_stretch())
     return np.dstack([*picture, valid * np.uint8(255)])
 
 

@@ -54,14 +54,16 @@ def inspect_file(path: str, options: ReadOptions) -> RasterFile:
         _check_size(name, dataset)
         check_whole(name, dataset)  # first, as the georeference may be in the part that is lost
         grid = _grid(name, dataset, options)
-        bands = [_band(path, dataset, index, grid) for index in dataset.indexes]
+        bands, sidecars = _bands(path, dataset, grid), dataset.files[1:]
         mask = None
         if len(bands) > 1 and _ends_in_alpha(dataset):
             mask = MaskBand(bands.pop(), "alpha")
         names, naming = _band_names(name, dataset, bands, options.sensor)
-        named = tuple(replace(band, name=common) for band, common in zip(bands, names, strict=True))
+        named = tuple(
+            replace(band, name=common, has_sidecars=bool(sidecars)) for band, common in zip(bands, names, strict=True)
+        )
         # Overviews and statistics that a GIS leaves beside the file do not change its pixels.
-        parts = [path, *(file for file in dataset.files[1:] if not re.search(r"\.(ovr|aux\.xml)$|^/vsi", file))]
+        parts = [path, *(file for file in sidecars if not re.search(r"\.(ovr|aux\.xml)$|^/vsi", file))]
         return RasterFile(grid, named, mask, naming, _date(name, dataset), str([version_of(part) for part in parts]))
 
 
@@ -128,23 +130,29 @@ def _web_tile_grid(name: str, dataset: DatasetReader) -> Grid | None:
     return Grid.of_web_tile(zoom, x, y, dataset.width)
 
 
-def _band(path: str, dataset: DatasetReader, index: int, grid: Grid) -> Band:
-    at = index - 1
-    palette = None
-    if dataset.colorinterp[at] == ColorInterp.palette:
-        palette = tuple(colour for _, colour in sorted(dataset.colormap(index).items()))
-    return Band(
-        path,
-        index,
-        grid,
-        dataset.dtypes[at],
-        label=dataset.descriptions[at] or f"band {index}",
-        scale=dataset.scales[at],
-        offset=dataset.offsets[at],
-        nodata=dataset.nodatavals[at],
-        has_mask=dataset.mask_flag_enums[at] == [MaskFlags.per_dataset],
-        palette=palette,
-    )
+def _bands(path: str, dataset: DatasetReader, grid: Grid) -> list[Band]:
+    """rasterio asks GDAL about every band for each of these, so they are taken once."""
+    plain = dataset.dtypes, dataset.descriptions, dataset.scales, dataset.offsets, dataset.nodatavals
+    facts = zip(*plain, dataset.mask_flag_enums, dataset.colorinterp, strict=True)
+    return [
+        Band(
+            path,
+            index,
+            grid,
+            dtype,
+            label=description or f"band {index}",
+            scale=scale,
+            offset=offset,
+            nodata=nodata,
+            has_mask=flags == [MaskFlags.per_dataset],
+            palette=_palette(dataset, index) if colour == ColorInterp.palette else None,
+        )
+        for index, (dtype, description, scale, offset, nodata, flags, colour) in enumerate(facts, start=1)
+    ]
+
+
+def _palette(dataset: DatasetReader, index: int) -> tuple[tuple[int, ...], ...]:
+    return tuple(colour for _, colour in sorted(dataset.colormap(index).items()))
 
 
 def _ends_in_alpha(dataset: DatasetReader) -> bool:

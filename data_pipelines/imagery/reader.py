@@ -1,9 +1,11 @@
 """Windows of a mosaic, as physical values or as a colour picture."""
 
+import os
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from itertools import groupby, islice
-from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,7 +23,7 @@ from data_pipelines.imagery.strips import dataset_at, keeping_strips
 
 Mask = NDArray[np.bool_]
 
-_SAMPLE_SIDE, _SAMPLE_WINDOWS = 384, 64
+_SAMPLE_SIDE, _SAMPLE_WINDOWS, _MOST_THREADS = 384, 64, 4
 
 
 def colour_of(scene: Scene) -> Colour:
@@ -34,18 +36,11 @@ def colour_of(scene: Scene) -> Colour:
     return scene.colour
 
 
+@dataclass(frozen=True)
 class MosaicReader:
-    """Reads one mosaic. A `with` block is `keeping_strips`."""
+    """Reads one mosaic, from any thread. Read many windows within `keeping_strips`."""
 
-    def __init__(self, mosaic: Mosaic) -> None:
-        self.mosaic, self._keeping = mosaic, keeping_strips()
-
-    def __enter__(self) -> Self:
-        self._keeping.__enter__()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._keeping.__exit__(None, None, None)
+    mosaic: Mosaic
 
     def picture(self, box: Box, stretch: Stretch | None) -> tuple[NDArray[np.uint8], Mask]:
         """Red, green and blue [3, H, W] in `box`, and which pixels [H, W] show the ground."""
@@ -82,17 +77,24 @@ class MosaicReader:
         first = self.mosaic.scenes[0]
         if first.is_picture:
             return None
-        windows = map(self.values, self.shuffled_windows(_SAMPLE_SIDE))
-        samples = [
-            values[:, valid][:, ::5] for values, valid in islice((w for w in windows if w[1].any()), _SAMPLE_WINDOWS)
-        ]
+        samples = self.sample(lambda values: values[:, ::5].copy(), _SAMPLE_WINDOWS)
         return Stretch.fit(np.concatenate(samples, axis=1) if samples else np.zeros((3, 1)), first.is_reflectance)
 
-    def shuffled_windows(self, side: int) -> Iterator[Box]:
-        """Boxes that cover the scenes, in an order that is fixed but spread over them."""
-        cells = list(self.mosaic.cells(side, side))
+    def sample[Summary](self, summarise: Callable[[NDArray], Summary], most: int) -> list[Summary]:
+        """Of the valid values [bands, N] in `most` windows, in an order that is fixed but spread over the scenes."""
+
+        def read(box: Box) -> Summary | None:
+            values, valid = self.values(box)
+            return summarise(values.reshape(len(values), -1).compress(valid.ravel(), axis=1)) if valid.any() else None
+
+        cells = list(self.mosaic.cells(_SAMPLE_SIDE, _SAMPLE_SIDE))
         random.Random(0).shuffle(cells)
-        return (box for cell in cells if (box := overlap(cell, self.mosaic.grid.box)))
+        boxes = [box for cell in cells if (box := overlap(cell, self.mosaic.grid.box))]
+        threads = min(os.process_cpu_count() or 1, _MOST_THREADS)
+        with keeping_strips(), ThreadPoolExecutor(threads) as pool:
+            # A new thread takes longer to start GDAL than a chip takes to read.
+            found = pool.map(read, boxes, buffersize=threads) if len(boxes) > 4 else map(read, boxes)
+            return list(islice((each for each in found if each is not None), most))
 
     def _read_scene(self, scene: Scene, box: Box) -> tuple[NDArray, Mask]:
         """The stored values of the colour bands, and where the files declare them valid."""
@@ -131,7 +133,7 @@ class MosaicReader:
         left, top = min(max(columns[0], 0), grid.width - 1), min(max(rows[0], 0), grid.height - 1)
         window = Window(left, top, min(columns[1], grid.width) - left or 1, min(rows[1], grid.height) - top or 1)
         shape = len(bands), box[3] - box[1], box[2] - box[0]
-        with dataset_at(path, scene.version) as dataset:
+        with dataset_at(path, scene.version, bands[0].has_sidecars) as dataset:
             read = dataset.read_masks if mask else dataset.read
             values = read([band.index for band in bands], window=window, out_shape=shape, resampling=resampling)
         return values[:, :: -1 if to_file.e < 0 else 1, :: -1 if to_file.a < 0 else 1]

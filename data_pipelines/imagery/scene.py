@@ -70,6 +70,7 @@ class Band:
     nodata: float | None = None
     has_mask: bool = False
     palette: tuple[tuple[int, ...], ...] | None = None
+    has_sidecars: bool = True
 
     @property
     def title(self) -> str:

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 
 from data_pipelines.errors import InputError
 
@@ -106,5 +107,6 @@ def name_by_wavelength(wavelength: float) -> str:
     return next((name for name, (low, high) in _WAVELENGTHS.items() if low <= micrometres <= high), "other")
 
 
+@lru_cache(maxsize=256)
 def _squeezed(label: str) -> str:
     return re.sub(r"[\W_]", "", label.lower())

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
 from pathlib import PurePosixPath
 
 import numpy as np
@@ -17,7 +16,7 @@ from data_pipelines.imagery.reader import Mask, MosaicReader
 from data_pipelines.imagery.scene import Scene
 from data_pipelines.imagery.stacks import Stack, level_of, read_stack, scaled
 
-_SAMPLE_SIDE, _SAMPLE_WINDOWS = 384, 16
+_SAMPLE_WINDOWS = 16
 _FURTHEST_LEVEL = 30  # times the model's
 
 
@@ -68,10 +67,7 @@ class Series:
 
     def read(self, box: Box, with_margins: bool = False) -> tuple[NDArray, Mask]:
         """Values [dates, bands, H, W] as `read_stack` gives them, and where all dates have data."""
-        layers = []
-        for mosaic in self.mosaics:
-            with MosaicReader(mosaic) as reader:
-                layers.append(read_stack(reader, box, with_margins))
+        layers = [read_stack(mosaic, box, with_margins) for mosaic in self.mosaics]
         if len(layers) == 1:
             return layers[0][0][None], layers[0][1]
         return np.stack([values for values, _ in layers]), np.all([valid for _, valid in layers], axis=0)
@@ -95,9 +91,7 @@ class Series:
 
 def measure_level(mosaic: Mosaic) -> float:
     """`level_of` a fixed sample of windows."""
-    with MosaicReader(mosaic) as reader:
-        windows = (read_stack(reader, box) for box in reader.shuffled_windows(_SAMPLE_SIDE))
-        levels = [level_of(values) for values, _ in islice((w for w in windows if w[1].any()), _SAMPLE_WINDOWS)]
+    levels = MosaicReader(mosaic).sample(level_of, _SAMPLE_WINDOWS)
     return float(np.mean(levels)) if levels else 0.0
 
 

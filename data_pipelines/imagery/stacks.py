@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from data_pipelines.errors import InputError
 from data_pipelines.grid import Box
+from data_pipelines.imagery.mosaic import Mosaic
 from data_pipelines.imagery.reader import Mask, MosaicReader, colour_of
 from data_pipelines.imagery.scene import Band, Colour, Scene
 
@@ -78,9 +79,9 @@ def scaled(scene: Scene, gain: float) -> Scene:
     return replace(scene, colour=replace(colour, bands=bands))
 
 
-def read_stack(reader: MosaicReader, box: Box, with_margins: bool = False) -> tuple[NDArray, Mask]:
-    """As `reader.values`. Where there is no data, pictures are black and other values NaN."""
-    values, valid = reader.values(box, with_margins)
+def read_stack(mosaic: Mosaic, box: Box, with_margins: bool = False) -> tuple[NDArray, Mask]:
+    """As `MosaicReader.values`. Where there is no data, pictures are black and other values NaN."""
+    values, valid = MosaicReader(mosaic).values(box, with_margins)
     if values.dtype != np.uint8:
         values[:, ~valid] = np.nan
     return values, valid

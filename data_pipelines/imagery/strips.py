@@ -13,6 +13,9 @@ from rasterio.io import DatasetReader
 from data_pipelines.imagery.gdal import open_dataset, reading
 
 _MOST_OPEN_FILES = 16
+# The CRS takes two thirds of the time to open a TIFF. This skips it, and any .aux.xml.
+# The @ lets other formats ignore the option.
+_PIXELS_ONLY = {"@GEOREF_SOURCES": "NONE"}
 
 
 @dataclass
@@ -42,10 +45,10 @@ def keeping_strips() -> Iterator[None]:
 
 
 @contextmanager
-def dataset_at(path: str, version: str) -> Iterator[DatasetReader]:
-    """For this thread alone. `version` changes when the file does."""
+def dataset_at(path: str, version: str, has_sidecars: bool) -> Iterator[DatasetReader]:
+    """For its pixels, and for this thread alone. `version` changes when the file does."""
     with reading(path):
-        kept = _kept.get((path, version)) or _Kept(open_dataset(path))
+        kept = _kept.get((path, version)) or _Kept(open_dataset(path, **({} if has_sidecars else _PIXELS_ONLY)))
         if kept.dataset.block_shapes[0][1] >= kept.dataset.width:
             with _lock:
                 kept = _kept.pop((path, version), kept)

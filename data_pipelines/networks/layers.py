@@ -16,6 +16,7 @@ from data_pipelines.imagery.files import is_image, list_files
 from data_pipelines.imagery.mosaic import Mosaic
 from data_pipelines.imagery.probability import ProbabilityReader, open_masks
 from data_pipelines.imagery.scene import ReadOptions
+from data_pipelines.imagery.strips import keeping_strips
 from data_pipelines.networks.lines import only_lines, read_lines
 from data_pipelines.networks.skeleton import trace
 
@@ -34,7 +35,8 @@ class RoadLayer:
     def of_mask(cls, mosaic: Mosaic) -> RoadLayer:
         """The mask is taken as it is, with no gap closed."""
         grid = mosaic.grid
-        with ProbabilityReader(mosaic) as reader:
+        reader = ProbabilityReader(mosaic)
+        with keeping_strips():
             lines = trace(lambda box: reader.probabilities(box)[0] > 0.5, grid, reader.windows()).network.lines
         return cls(mosaic.scenes[0].name, gpd.GeoSeries(grid.from_metres(lines), crs=grid.crs or None), grid)
 

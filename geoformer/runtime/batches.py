@@ -1,9 +1,8 @@
 """Running a model over many inputs, on the cores of this machine."""
 
 import math
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from itertools import chain, islice
 
@@ -28,17 +27,10 @@ def map_jobs[Job, Result](
     if len(first) < count or count == 1:
         yield from map(run, chain(first, jobs))
         return
-    pool, begun = _pool(count, threads if at_once else threads // count), deque[Future[Result]]()
+    pool = _pool(count, threads if at_once else threads // count)
     try:
-        for job in chain(first, jobs):
-            begun.append(pool.submit(run, job))
-            if len(begun) > 2 * count:
-                yield begun.popleft().result()
-        while begun:
-            yield begun.popleft().result()
+        yield from pool.map(run, chain(first, jobs), buffersize=2 * count)
     finally:
-        for future in begun:
-            future.cancel()
         torch.set_num_threads(threads)  # a worker's setting is also the default for threads started later
 
 

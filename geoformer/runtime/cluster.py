@@ -40,7 +40,7 @@ class Cluster:
 
     def __init__(self, client: Client, address: str) -> None:
         self._client, self._address = client, address
-        self._width, self._counted = 0, 0.0
+        self._width, self._counted, self.arithmetic = 0, 0.0, ""
 
     @property
     def width(self) -> int:
@@ -64,9 +64,9 @@ class Cluster:
         found = {answer for answer in answers.values() if not isinstance(answer, Exception)}
         if others := {release for release, _ in found} - {version("geoformer")}:
             raise InputError(f"{self._address}: has workers with GeoFormer {min(others)}; install this release there")
-        if len(found) > 1 and precision in (None, "int8"):  # whose weights are coarser without VNNI
-            kinds = some_of(sorted(hardware for _, hardware in found), between="; ")
-            raise InputError(f"{self._address}: its workers differ ({kinds}); pass --precision fp32")
+        self.arithmetic = some_of(sorted(kind for _, kind in found), between="; ")
+        if len(found) > 1:
+            raise InputError(f"{self._address}: its workers differ ({self.arithmetic}); pass --precision fp32")
 
     def map[Job, Result](self, work: Callable[[Job], Result], jobs: Iterable[Job]) -> Iterator[Result]:
         jobs, begun = iter(jobs), deque[Future]()
@@ -116,12 +116,9 @@ class ClusterError(OSError):
 
 
 def _abilities(device: str | None, precision: str | None) -> tuple[str, str]:
-    """The release, and what decides the precision that a model gets."""
-    from geoformer.runtime.hardware import choose_device, choose_precision, float_precision
+    from geoformer.runtime.hardware import arithmetic
 
-    chosen = choose_device(device)
-    fastest = choose_precision(chosen), choose_precision(chosen, precision, True), float_precision(chosen)
-    return version("geoformer"), f"{chosen.type} with {', '.join(dict.fromkeys(fastest))}"
+    return version("geoformer"), arithmetic(device, precision)
 
 
 def _run(task: bytes) -> bytes:

@@ -58,6 +58,15 @@ def choose_precision(device: torch.device, name: str | None = None, bears_7_bits
     raise InputError(f"unknown precision {name!r}; choose from {', '.join(get_args(Precision))}")
 
 
+def arithmetic(device: str | None, precision: str | None) -> str:
+    """In words, all that decides which numbers a model computes in here. It refuses what this machine lacks."""
+    chosen, fastest = choose_hardware(device, precision)
+    if precision not in (None, "int8"):
+        return fastest
+    weights = "7-bit int8" if fastest == "int8" and not has_vnni() else fastest
+    return f"{' and '.join(dict.fromkeys([weights, float_precision(chosen)]))} on {chosen.type}"
+
+
 def _cpu_has(*instructions: str) -> bool:
     """Whether oneDNN, which can be held to an older instruction set, may use one of these."""
     ceiling = os.environ.get("ONEDNN_MAX_CPU_ISA", os.environ.get("DNNL_MAX_CPU_ISA", "ALL")).upper()

@@ -14,13 +14,17 @@ from typing import Any, Protocol
 import torch
 
 from geoformer.runtime.batches import map_jobs
-from geoformer.runtime.hardware import choose_device, choose_hardware
+from geoformer.runtime.hardware import arithmetic, choose_device, choose_hardware
 
 
 class Workers(Protocol):
     @property
     def hardware_here(self) -> tuple[str | None, str | None]:
         """The device and precision for what the verb does itself."""
+
+    @property
+    def arithmetic(self) -> str:
+        """Results that were kept from an earlier run join theirs without a seam only if this is the same."""
 
     @property
     def width(self) -> int:
@@ -41,6 +45,10 @@ class Threads:
     @property
     def hardware_here(self) -> tuple[str | None, str | None]:
         return self.device, self.precision
+
+    @property
+    def arithmetic(self) -> str:
+        return arithmetic(self.device, self.precision)
 
     @property
     def width(self) -> int:

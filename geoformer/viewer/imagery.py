@@ -30,11 +30,7 @@ class Sheet:
 
     @classmethod
     def of(cls, mosaic: Mosaic) -> Sheet:
-        def measured() -> tuple[Mosaic, Stretch | None]:
-            with MosaicReader(mosaic) as reader:
-                return mosaic, reader.measure_stretch()
-
-        return cls(mosaic.grid, measured)
+        return cls(mosaic.grid, lambda: (mosaic, MosaicReader(mosaic).measure_stretch()))
 
     @cached_property
     def opened(self) -> tuple[Mosaic, Stretch | None] | None:
@@ -79,8 +75,7 @@ def _drawn(sheet: Sheet, bounds: Bounds, view: View, may_read: bool) -> Pixels |
         return None
     small = grid.cropped(box).coarsened(factor)
     if opened and len(opened[0].scenes_under([box])[0]) <= _MOST_FILES:
-        with MosaicReader(Mosaic(opened[0].scenes, small)) as reader:
-            picture, valid = reader.picture(small.box, opened[1])
+        picture, valid = MosaicReader(Mosaic(opened[0].scenes, small)).picture(small.box, opened[1])
         source = np.concatenate([picture, valid[None] * np.uint8(255)])
     else:
         source = np.tile(np.array(_UNREAD, np.uint8)[:, None, None], (1, small.height, small.width))

@@ -13,6 +13,7 @@ from data_pipelines.grid import Grid
 from data_pipelines.imagery.maps import Codes, Maps, decode, encode
 from data_pipelines.imagery.mosaic import Mosaic
 from data_pipelines.imagery.probability import ProbabilityReader
+from data_pipelines.imagery.strips import keeping_strips
 from data_pipelines.networks.graph import Flags, Indices
 
 
@@ -55,7 +56,8 @@ class Evidence:
 
 def mask_maps(mosaic: Mosaic, path: Path) -> Maps:
     """A mosaic from `open_masks`, stored at `path`."""
-    with ProbabilityReader(mosaic) as reader:
+    reader = ProbabilityReader(mosaic)
+    with keeping_strips():
         maps = Maps.create(path, mosaic.grid, reader.windows(), layers=1)
         for box in maps.windows:
             maps.write(box, encode(*reader.probabilities(box))[None])

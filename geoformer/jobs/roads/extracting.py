@@ -91,8 +91,11 @@ def roads(
     if not (given.frame.crs if given else rasters.crs):
         check_unplaced(mosaics[0].scenes[0].name if mosaics else "the network", output, region)
 
-    job = repr((rasters.images, models.finder_folder.version, precision, region and (region.shape.wkb, region.crs)))
-    with open_workers(scheduler, device, precision) as workers, workspace(output, job) as folder:
+    job = rasters.images, models.finder_folder.version, region and (region.shape.wkb, region.crs)
+    with (
+        open_workers(scheduler, device, precision) as workers,
+        workspace(output, repr((job, workers.arithmetic))) as folder,
+    ):
 
         def find(mosaic: Mosaic, path: Path) -> Maps:
             return models.finder.map(mosaic, path, region, progress, workers=workers)

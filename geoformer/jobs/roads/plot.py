@@ -50,8 +50,7 @@ def _draw_backdrop(axes: Axes, mosaic: Mosaic) -> Grid:
     extent = (0, grid.width, grid.height, 0)
     if colour_of(mosaic.scenes[0]).description == MASK:
         small = mosaic.coarsened(math.ceil(max(grid.width, grid.height) / _BACKDROP_PIXELS))
-        with ProbabilityReader(small) as reader:
-            values, valid = reader.stored(small.grid.box)
+        values, valid = ProbabilityReader(small).stored(small.grid.box)
         axes.imshow(np.where(valid, values / (3.0 * values.max() or 1), np.nan), "Greys", vmin=0, vmax=1, extent=extent)
     else:
         picture = preview(mosaic, grid.box, _BACKDROP_PIXELS)

@@ -64,7 +64,7 @@ def predict(
         writer = AnswerWriter(output, runner.legend, isinstance(runner, TileModel), probabilities, region)
         scenes, failures = open_for(runner.imagery, inputs, options, region, dates, joins=not writer.lists_tiles)
         writer.check([scene.given for scene in scenes])
-        with workspace(output, repr((folder.version, device, precision))) as scratch:
+        with workspace(output, repr((folder.version, precision, workers.arithmetic))) as scratch:
             run = partial(Walk(scratch, workers, progress).run, "Predicting", partial(work, folder, device, precision))
             surfaces = readable_surfaces(runner, scenes, region, run, failures)
             table = writer.write(surfaces, scratch, overwrite)

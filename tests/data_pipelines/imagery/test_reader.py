@@ -76,7 +76,17 @@ def test_a_south_up_file_reads_as_the_north_up_one(tmp_path):
 
 
 def test_a_coarser_read_averages_and_a_window_may_overhang(tmp_path):
-    with MosaicReader(mosaics_of(write(tmp_path / "scene.tif", RGB))[0].coarsened(3)) as reader:
-        values, valid = reader.values((-10, 0, 100, 100))
+    reader = MosaicReader(mosaics_of(write(tmp_path / "scene.tif", RGB))[0].coarsened(3))
+    values, valid = reader.values((-10, 0, 100, 100))
     assert not valid[:, :10].any()
     np.testing.assert_allclose(values[:, :, 10:], RGB.reshape(3, 100, 3, 100, 3).mean(axis=(2, 4)), atol=0.51)
+
+
+def test_nodata_that_only_a_sidecar_declares_stays_out_of_averages(tmp_path):
+    pixels = np.full((1, 60, 60), 100, np.uint16)
+    pixels[:, ::2] = 9000
+    path = write(tmp_path / "scene.tif", pixels)
+    band = '<PAMRasterBand band="1"><NoDataValue>9000</NoDataValue></PAMRasterBand>'
+    (tmp_path / "scene.tif.aux.xml").write_text(f"<PAMDataset>{band}</PAMDataset>")
+    values, valid = MosaicReader(mosaics_of(path)[0].coarsened(2)).values((0, 0, 30, 30))
+    assert valid.all() and (values == 100).all()

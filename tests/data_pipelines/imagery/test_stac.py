@@ -52,8 +52,8 @@ def opened(source):
 @pytest.mark.parametrize("version", ["1.0.0", "1.1.0"])
 def test_an_item_gives_bands_by_name_with_its_scale_date_and_clouds(tmp_path, version):
     (scene,), failures = opened(save(tmp_path / "a.json", item(tmp_path, "a", 5, version)))
-    with MosaicReader(Mosaic.of([scene])) as reader:
-        values, valid = reader.values(scene.grid.box)
+    reader = MosaicReader(Mosaic.of([scene]))
+    values, valid = reader.values(scene.grid.box)
     assert not failures and scene.date == datetime.date(2021, 6, 5) and valid.mean() == 0.5 and valid[:, 32:].all()
     np.testing.assert_allclose(values[:, valid].mean(axis=1), [0.2, 0.1, 0.05], atol=1e-3)
 

@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import geopandas as gpd
@@ -51,19 +52,23 @@ def cluster(tmp_path_factory):
             process.wait()
 
 
+def assert_same_tiles(*indexes):
+    here, there = (IndexStore.open(each).tiles(["key", "scene", "geometry", "vector"]) for each in indexes)
+    assert here.drop_columns("vector") == there.drop_columns("vector")
+    np.testing.assert_allclose(matrix(here["vector"]), matrix(there["vector"]), atol=2e-3)
+
+
 def test_an_index_equals_the_local_one_and_names_a_damaged_scene(cluster, tiny_model, tmp_path, monkeypatch):
     monkeypatch.setattr(writer, "_TILES_PER_COMMIT", 20)
     write_quarters(tmp_path / "scenes", texture())
     write(tmp_path / "scenes" / "deep.tif", texture(seed=1).astype("uint16") * 9, at(5000), photometric="rgb")
     damaged = write(tmp_path / "scenes" / "cut.tif", texture(seed=2), at(9000))
     damaged.write_bytes(damaged.read_bytes()[:99_000])
-    tiles = []
-    for name, address in (("here", None), ("there", cluster[0])):
-        report = geoformer.index(tmp_path / "scenes", tmp_path / name, tile=40, model=tiny_model, scheduler=address)
+    index = partial(geoformer.index, tmp_path / "scenes", tile=40, model=tiny_model)
+    reports = index(tmp_path / "here"), index(tmp_path / "there", scheduler=cluster[0])
+    for report in reports:
         assert report.scenes == 5 and len(report.failures) == 1 and "cut.tif: the file is" in report.failures[0]
-        tiles.append(IndexStore.open(report).tiles(["key", "scene", "geometry", "vector"]))
-    assert tiles[0].drop_columns("vector") == tiles[1].drop_columns("vector")
-    np.testing.assert_allclose(matrix(tiles[0]["vector"]), matrix(tiles[1]["vector"]), atol=2e-3)
+    assert_same_tiles(*reports)
 
 
 @pytest.mark.parametrize("task", ["segmentation", "classification"])
@@ -103,16 +108,24 @@ def test_a_scheduler_that_is_not_there_is_one_line_and_leaves_nothing(tmp_path, 
     assert status == 1 and error.count("\n") == 1 and "no Dask scheduler" in error and not any(tmp_path.iterdir())
 
 
-def test_roads_equal_the_local_ones_though_a_worker_is_killed(cluster, tmp_path, monkeypatch):
+def test_roads_and_an_index_equal_the_local_ones_though_a_worker_is_killed(cluster, tiny_model, tmp_path, monkeypatch):
     """Last, as it leaves one worker."""
-    monkeypatch.setattr(mapping, "_WINDOW", 64)
+    monkeypatch.setattr(mapping, "_WINDOW", 48)
+    monkeypatch.setattr(writer, "_TILES_PER_COMMIT", 1)
     (address, workers), scene = cluster, SAMPLES / "rotterdam_park.tif"
+    for number in range(20):
+        write(tmp_path / "scenes" / f"{number}.tif", texture(64, 64, seed=number), at(1000 * number))
+    index = partial(geoformer.index, tmp_path / "scenes", tile=20, model=tiny_model, progress=False)
     geoformer.roads(scene, tmp_path / "here.gpkg")
-    with ThreadPoolExecutor(1) as thread:
-        run = thread.submit(geoformer.roads, scene, tmp_path / "there.gpkg", scheduler=address)
-        done = wait_until(lambda: sum(len(marks.read_text()) for marks in tmp_path.glob("there*/*/*.done")))
+    with ThreadPoolExecutor(2) as threads:
+        roads = threads.submit(geoformer.roads, scene, tmp_path / "there.gpkg", scheduler=address, progress=False)
+        indexing = threads.submit(index, tmp_path / "there.index", scheduler=address)
+        wait_until(lambda: any(marks.read_text() for marks in tmp_path.glob("there*/*/*.done")))
+        wait_until(lambda: any(tmp_path.glob("there.index/tiles*/data/*")))
+        assert not roads.done() and not indexing.done()
         workers["a"].kill()
-        assert done < 20 and len(run.result().edges) > 10
+        assert len(roads.result().edges) > 10
+        assert_same_tiles(index(tmp_path / "here.index"), indexing.result())
     for layer in ("nodes", "edges"):
         pd.testing.assert_frame_equal(
             *(gpd.read_file(tmp_path / f"{name}.gpkg", layer=layer) for name in ("here", "there"))

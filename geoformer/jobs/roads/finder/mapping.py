@@ -16,6 +16,7 @@ from data_pipelines.imagery.maps import Codes, Maps, encode
 from data_pipelines.imagery.mosaic import Mosaic
 from data_pipelines.imagery.reader import MosaicReader
 from data_pipelines.imagery.stretch import Stretch
+from data_pipelines.imagery.strips import keeping_strips
 from geoformer.jobs.roads.finder.fast import load_finder
 from geoformer.jobs.roads.scenes import resampled
 from geoformer.runtime.hardware import choose_hardware
@@ -58,8 +59,8 @@ class Finder:
         maps, marks = Maps.create(path, half, [_halved(box) for box in sheets], layers=2), path.with_suffix(".done")
         marks.touch()
         pending = boxes[marks.stat().st_size :]
-        with MosaicReader(mosaic) as reader, progress_bar("Finding roads", len(pending), progress) as advance:
-            work = partial(self._codes, reader.measure_stretch(), vary)
+        with keeping_strips(), progress_bar("Finding roads", len(pending), progress) as advance:
+            work = partial(self._codes, MosaicReader(mosaic).measure_stretch(), vary)
             jobs = ((mosaic.near(_with_halo(box, grid)), box) for box in pending)
             for codes, box in zip(workers.map(work, jobs), pending, strict=True):
                 if codes is not None:

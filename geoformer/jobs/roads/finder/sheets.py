@@ -12,6 +12,7 @@ from rasterio.features import rasterize
 from data_pipelines.atomic import staged
 from data_pipelines.grid import Box
 from data_pipelines.imagery.reader import MosaicReader
+from data_pipelines.imagery.strips import keeping_strips
 from data_pipelines.networks.labelled import Labelled
 from data_pipelines.networks.lines import network_of
 from geoformer.jobs.roads.scenes import resampled
@@ -49,8 +50,9 @@ def _sheets(scene: Labelled, resolution: float) -> Iterable[NDArray[np.uint8]]:
         to_metres = Affine.scale(*grid.resolution) @ Affine.translation(*box[:2])
         return rasterize(near, (box[3] - box[1], box[2] - box[0]), transform=to_metres, dtype="uint8")
 
-    with MosaicReader(mosaic) as reader:
-        stretch = reader.measure_stretch()
+    reader = MosaicReader(mosaic)
+    stretch = reader.measure_stretch()
+    with keeping_strips():
         for box in grid.even_windows(_SIDE):
             picture, valid = reader.picture(box, stretch)
             *targets, known = (drawn(tree, box) for tree in trees)

@@ -81,7 +81,7 @@ def locate(
         version = files.fingerprint
     check_length(text, finder.text.fits)
     matched, failures = open_for(imagery, scenes, options, region)
-    stretches = [None if imagery else _stretch(each.given) for each in matched]
+    stretches = [None if imagery else MosaicReader(each.given.mosaics[0]).measure_stretch() for each in matched]
     side = imagery.chip if imagery else _WINDOW
     jobs = [(at, *each) for at, scene in enumerate(matched) for each in _windows(scene.for_model, side, region)]
 
@@ -99,8 +99,9 @@ def locate(
         is_own &= valid[*(centres - window[:2]).astype(int).clip(0, np.subtract(valid.shape[::-1], 1)).T[::-1]]
         return np.c_[boxes * np.tile(np.divide(matched[at].given.grid.box[2:], series.grid.box[2:]), 2), scores][is_own]
 
-    with workspace(output, job_key(version, matched, options, region, device, text)) as scratch:
-        found = [np.load(path) for path in Walk(scratch, Threads(device), progress).run("Locating", work, jobs)]
+    workers = Threads(device)
+    with workspace(output, job_key(version, matched, options, region, workers.arithmetic, text)) as scratch:
+        found = [np.load(path) for path in Walk(scratch, workers, progress).run("Locating", work, jobs)]
         if not sum(map(len, found)):
             raise InputError(f"{matched[0].given.name}: has no data to look at")
         owners = np.repeat([at for at, *_ in jobs], list(map(len, found)))
@@ -116,11 +117,6 @@ def locate(
             _draw(figure, text, boxes, owners, [each.given for each in matched], stretches, imagery or Imagery())
     boxes.attrs["failures"] = tuple(map(str, failures))
     return boxes
-
-
-def _stretch(series: Series) -> Stretch | None:
-    with MosaicReader(series.mosaics[0]) as reader:
-        return reader.measure_stretch()
 
 
 def _read(series: Series, box: Box, stretch: Stretch | None) -> tuple[NDArray, NDArray]:

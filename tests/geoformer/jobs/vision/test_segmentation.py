@@ -10,6 +10,7 @@ from data_pipelines.errors import InputError
 from geoformer.jobs.vision.segmentation import mapping
 from geoformer.jobs.vision.segmentation.preparing import prepare
 from geoformer.jobs.vision.segmentation.settings import SceneData, Split
+from geoformer.runtime import workers
 from tests.rasters import PLACE, UTM, write, write_quarters
 from tests.vision import COLOURS, QUICK, TINY, at, fields, painted, read, write_parcels
 
@@ -65,7 +66,8 @@ def test_nodata_an_area_and_other_pixel_sizes(model, tmp_path):
     assert np.mean(found[40:, :96] == truth[40:, :96] + 1) > 0.85
 
 
-def test_a_stopped_run_goes_on(model, labelled, tmp_path, monkeypatch):
+@pytest.mark.parametrize(("moved", "worked"), [(False, 5), (True, 7)])
+def test_a_stopped_run_goes_on_unless_its_numbers_would_differ(model, labelled, tmp_path, monkeypatch, moved, worked):
     work, jobs = mapping.PixelModel.work, []
 
     def stopped(self, job):
@@ -79,8 +81,10 @@ def test_a_stopped_run_goes_on(model, labelled, tmp_path, monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         geoformer.predict(model, labelled["images"], tmp_path / "map.tif")
     assert not (tmp_path / "map.tif").exists()
+    if moved:
+        monkeypatch.setattr(workers, "arithmetic", lambda *_: "fp16 on cuda")
     assert (read(geoformer.predict(model, labelled["images"], tmp_path / "map.tif")) == read(unbroken)).all()
-    assert len(jobs) == 5
+    assert len(jobs) == worked
 
 
 def test_only_labelled_pixels_count_unless_an_area_is_complete(labelled, tmp_path):
