@@ -8,6 +8,7 @@ import statistics
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import nullcontext
 from dataclasses import replace
 from multiprocessing import get_context
 from typing import Any
@@ -16,6 +17,7 @@ import numpy as np
 import torch
 
 from benchmarks.support import show
+from data_pipelines.memory import reusing_memory
 from geoformer.jobs.weather.domain import Domain, Map
 from geoformer.jobs.weather.fast import sped_up
 from geoformer.jobs.weather.model import WeatherModel
@@ -65,7 +67,7 @@ def peer_forward(precision: str) -> Callable[[], object]:
 
 
 def training(is_ours: bool, checkpointing: bool = False) -> Callable[[], object]:
-    """Both have fused AdamW, and mixed bf16 if the CPU has it."""
+    """Both have fused AdamW, the allocator's settings of `train`, and mixed bf16 if the CPU has it."""
     model, state = ours(SMALL, checkpointing) if is_ours else peer()
     optimizer = torch.optim.AdamW(model.parameters(), fused=True)
 
@@ -82,10 +84,11 @@ def training(is_ours: bool, checkpointing: bool = False) -> Callable[[], object]
 def measure(repeats: int, make: Callable[..., Callable[[], object]], *arguments: object) -> dict[str, float]:
     """The median after a first call, and the process's peak memory."""
     work, seconds = make(*arguments), []
-    for _ in range(1 + repeats):
-        started = time.perf_counter()
-        work()
-        seconds.append(time.perf_counter() - started)
+    with reusing_memory() if make is training else nullcontext():
+        for _ in range(1 + repeats):
+            started = time.perf_counter()
+            work()
+            seconds.append(time.perf_counter() - started)
     return {
         "seconds": statistics.median(seconds[1:]),
         "peak GB": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20,

@@ -7,6 +7,7 @@ import signal
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import nullcontext
 from itertools import batched
 from pathlib import Path
@@ -19,6 +20,7 @@ from rich.console import Console
 from torch import Tensor
 
 from data_pipelines.atomic import staged
+from data_pipelines.memory import reusing_memory
 from geoformer.nn.feed_forwards import balancing_loss
 from geoformer.runtime.hardware import trains_in_bf16
 from geoformer.runtime.progress import progress_bar
@@ -27,6 +29,7 @@ from geoformer.runtime.tasks import Batch, Examples, Schedule
 from geoformer.runtime.team import Team
 
 _WARM_UP, _COOL_DOWN = 0.03, 0.6  # shares of all steps
+_BUSY_IN_A_STEP = ("cpu",)  # with any other device, the cores are free to read the next batch meanwhile
 
 
 class DivergedError(ArithmeticError):
@@ -51,6 +54,8 @@ class Fit(lightning.LightningModule):
         self.history: list[dict[str, float]] = []
         self.best: dict[str, Tensor] = {}
         self._values: dict[str, list[Tensor]] = {}
+        self._reader = ThreadPoolExecutor(1)
+        self._next: Future[tuple[Batch, int]] | None = None
         self._advance: Callable[[int], None] = lambda done: None
 
     def run(self) -> None:
@@ -58,7 +63,11 @@ class Fit(lightning.LightningModule):
         for library in ("lightning.pytorch", "lightning.fabric"):
             logging.getLogger(library).setLevel(logging.ERROR)
         total, on_ctrl_c = self.schedule.epochs * self.steps, signal.getsignal(signal.SIGINT)
-        with warnings.catch_warnings(), progress_bar("Training", total, self.progress) as self._advance:
+        with (
+            warnings.catch_warnings(),
+            reusing_memory(),
+            progress_bar("Training", total, self.progress) as self._advance,
+        ):
             warnings.filterwarnings("ignore", module="lightning")
             warnings.filterwarnings("ignore", "FSDP2-wrapped .* view tensor")  # none is changed in place
             trainer = lightning.Trainer(
@@ -97,12 +106,18 @@ class Fit(lightning.LightningModule):
             places = range(len(turn)) if self.is_sharded else [min(self.team.rank, len(turn) - 1)]
             yield from ((turn[at], at == self.team.rank) for at in places)
 
-    def training_step(self, step: int) -> Tensor:
+    def _draw(self, step: int) -> tuple[Batch, int]:
+        """A batch, and a seed for its dropout, which a resumed run must repeat too."""
         random = np.random.default_rng([self.schedule.seed, len(self.history), step * self.team.size + self.team.rank])
         done = (len(self.history) + step / self.steps) / self.schedule.epochs
         with torch.autocast(self.device.type, enabled=False):
-            batch = self.examples.batch(self.schedule.batch_size, random, self.device, done)
-        torch.manual_seed(int(random.integers(2**32)))  # for dropout, which a resumed run must repeat too
+            return self.examples.batch(self.schedule.batch_size, random, self.device, done), int(random.integers(2**32))
+
+    def training_step(self, step: int) -> Tensor:
+        batch, seed = self._next.result() if self._next else self._draw(step)
+        reads_ahead = self.device.type not in _BUSY_IN_A_STEP and step + 1 < self.steps
+        self._next = self._reader.submit(self._draw, step + 1) if reads_ahead else None
+        torch.manual_seed(seed)
         self._advance(1)
         losses = self.network.losses(batch)
         self._note("train", losses)

@@ -85,6 +85,14 @@ def test_training_has_the_range_of_fp32(folder, tmp_path, device):
     assert formats and formats <= {torch.bfloat16, torch.float32}
 
 
+def test_reading_ahead_as_for_a_gpu_changes_no_weight(folder, tmp_path, monkeypatch):
+    config = topology_config(folder, epochs=2, steps=4)
+    plain = geoformer.train(config, tmp_path / "plain", device="cpu", progress=False)
+    monkeypatch.setattr("geoformer.runtime.fitting._BUSY_IN_A_STEP", ())
+    ahead = geoformer.train(config, tmp_path / "ahead", device="cpu", progress=False)
+    torch.testing.assert_close(*(load_file(each.path / "weights.safetensors") for each in (ahead, plain)))
+
+
 def test_a_killed_run_resumes_to_the_weights_of_an_unbroken_one(folder, tmp_path, cli):
     (config := tmp_path / "config.yaml").write_text(json.dumps(topology_config(folder, epochs=8, steps=12)))
     command = ["train", config, "-o", tmp_path / "resumed", "--device", "cpu"]
