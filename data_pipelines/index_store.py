@@ -33,7 +33,7 @@ LOCK = "writer.lock"
 _log = logging.getLogger(__name__)
 _HEADER, _BACKDROP, _UNFINISHED = "index.json", "backdrop.npy", "unfinished"
 _LEAST_ROWS_FOR_ANN = 30_000
-_ROWS_PER_PARTITION, _PROBES = 4096, 56  # that many give a recall above 0.95 at a million tiles
+_ROWS_PER_PARTITION, _PROBES = 4096, 84  # that many give a recall above 0.95 at a million tiles
 _MOST_FRAGMENTS, _COMMITS_BETWEEN_MERGES = 64, 256
 _COMPACTION = {"target_rows_per_fragment": 65_536}  # a merge holds about two such files in memory
 

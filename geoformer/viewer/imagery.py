@@ -81,6 +81,8 @@ def _drawn(sheet: Sheet, bounds: Bounds, view: View, may_read: bool) -> Pixels |
         source = np.tile(np.array(_UNREAD, np.uint8)[:, None, None], (1, small.height, small.width))
     target = np.zeros((4, view.grid.height, view.grid.width), np.uint8)
     frames = {"src_transform": small.transform, "src_crs": small.crs, "dst_transform": view.grid.transform}
+    # The source is averaged down already. Told that it is to scale, GDAL blends four pixels and not a wider kernel.
+    frames |= {"dst_crs": view.grid.crs, "XSCALE": 1, "YSCALE": 1}
     with WARNING_FILTERS:  # rasterio silences its own warnings about arrays
-        reproject(source, target, dst_crs=view.grid.crs, resampling=Resampling.bilinear, **frames)
+        reproject(source, target, resampling=Resampling.bilinear, **frames)
     return target.transpose(1, 2, 0)
