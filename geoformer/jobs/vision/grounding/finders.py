@@ -6,7 +6,7 @@ Answers are boxes [K, 4], measured from the centre in shares of the width and he
 import math
 import re
 from functools import cache
-from typing import cast
+from typing import NamedTuple, cast
 
 import numpy as np
 import torch
@@ -25,7 +25,7 @@ from geoformer.tokenizers.clip import Normalised, resize
 from geoformer.tokenizers.patches import patchify
 
 _GROUND = ("grass", "trees", "bare soil", "farmland", "open water", "a road", "pavement", "houses", "a shadow")
-_WINDOWS_ACROSS, _FINER = (2, 5), 4
+_CROPS_ACROSS, _USUAL_SIDE, _FINER = (2, 5), 1024, 4  # a larger picture has more crops, so that small things still show
 _LEVEL, _STRONG_CONTRAST = 0.65, 0.1  # a share of the best contrast, and a cosine
 _FILLER = re.compile(
     r"^(?:\s*\b(?:the|an?|of|far|find|side|corner|part|image|picture|scene)\b)*|(?:\b(?:the|an?|in|on|at|to|far|that|is)\b\s*)*$"
@@ -34,12 +34,22 @@ _NEAR = re.compile(r"\b(?:(?:closest|nearest|next|close|near)(?: to)?|beside)\b"
 _SIZE = re.compile(r"\b(?:(larg|bigg)|small)e(?:st|r)\b")
 
 
+class Windows(NamedTuple):
+    """In pixels. A scene of up to `whole` is seen at once, and any other as cores with margins."""
+
+    whole: int
+    core: int
+    margin: int
+
+
 class TrainedFinder:
     def __init__(self, model: Grounder, device: torch.device) -> None:
         self.model = model
         self.device = device
         self.words = Words(clip_of(model.config))
         self.text = self.words.tower
+        chip = model.config.imagery.chip
+        self.windows = Windows(2 * chip, chip - 2 * (chip // 8), chip // 8)
 
     def look(self, pixels: Tensor) -> tuple[Candidates, Tensor]:
         maps = self.model.maps(pixels.to(self.device))
@@ -56,6 +66,8 @@ class ZeroShotFinder:
     """Patches of CLIP features that fit the sentence's subject better than plain ground. CLIP knows no left from
     right, so words of position, size and nearness are applied to the patches by rule."""
 
+    windows = Windows(2048, 1792, 128)
+
     def __init__(self, files: ClipFiles, device: torch.device) -> None:
         self.text = load_text_tower(files)
         self.tower = load_image_tower(files, device, float_precision(device))
@@ -63,9 +75,10 @@ class ZeroShotFinder:
 
     def look(self, pixels: Tensor) -> list[Tensor]:
         """Unit vectors [D, rows, columns] for an 8-bit picture: coarse for large things, and fine for small ones."""
-        return [self._dense(pixels, across) for across in _WINDOWS_ACROSS]
+        growth = max(1, max(pixels.shape[1:]) / _USUAL_SIDE)
+        return [self._dense(pixels, growth * across) for across in _CROPS_ACROSS]
 
-    def _dense(self, pixels: Tensor, across: int) -> Tensor:
+    def _dense(self, pixels: Tensor, across: float) -> Tensor:
         side, tower = self.tower.size[0], cast(Normalised, self.tower.tower)
         rows, columns = (max(1, round(across * each / max(pixels.shape[1:]))) for each in pixels.shape[1:])
         large = resize([pixels], (rows * side, columns * side))

@@ -23,7 +23,7 @@ from data_pipelines.workspace import workspace
 from geoformer.jobs.vision import adapting
 from geoformer.jobs.vision.encoder import Imagery
 from geoformer.jobs.vision.gallery import draw_box, draw_gallery, picture_of
-from geoformer.jobs.vision.grounding.finders import TrainedFinder, ZeroShotFinder
+from geoformer.jobs.vision.grounding.finders import TrainedFinder, Windows, ZeroShotFinder
 from geoformer.jobs.vision.grounding.model import Grounder, GrounderConfig
 from geoformer.jobs.vision.inputs import job_key, open_for
 from geoformer.jobs.vision.places import PIXEL_COLUMNS, places_table
@@ -36,7 +36,6 @@ from geoformer.runtime.sentences import check_length
 from geoformer.runtime.workers import Threads
 from geoformer.tokenizers.defaults import DEFAULT_MODEL
 
-_WINDOW = 1024  # pixels, unless a trained model knows better
 _MOST_PANELS = 4
 
 
@@ -82,8 +81,9 @@ def locate(
     check_length(text, finder.text.fits)
     matched, failures = open_for(imagery, scenes, options, region)
     stretches = [None if imagery else MosaicReader(each.given.mosaics[0]).measure_stretch() for each in matched]
-    side = imagery.chip if imagery else _WINDOW
-    jobs = [(at, *each) for at, scene in enumerate(matched) for each in _windows(scene.for_model, side, region)]
+    jobs = [
+        (at, *each) for at, scene in enumerate(matched) for each in _windows(scene.for_model, finder.windows, region)
+    ]
 
     def work(job: tuple[int, Box, Box]) -> NDArray:
         """Rows of a box in the scene's own pixels and its score, for the boxes centred in the window's core."""
@@ -124,10 +124,10 @@ def _read(series: Series, box: Box, stretch: Stretch | None) -> tuple[NDArray, N
     return stretch.apply(np.nan_to_num(pixels)) if stretch else pixels, valid
 
 
-def _windows(series: Series, side: int, area: Area | None) -> list[tuple[Box, Box]]:
-    """Cores that cover the scene, each with the window around it. A scene of up to twice `side` is seen whole."""
-    grid, margin = series.grid, side // 8
-    cores = [grid.box] if max(grid.box) <= 2 * side else grid.even_windows(side - 2 * margin)
+def _windows(series: Series, sizes: Windows, area: Area | None) -> list[tuple[Box, Box]]:
+    """Cores that cover the scene, each with the window around it."""
+    grid, margin = series.grid, sizes.margin
+    cores = [grid.box] if max(grid.box) <= sizes.whole else grid.even_windows(sizes.core)
     is_wanted = area.intersects(grid.footprints(cores)) if area else [True] * len(cores)
     return [(core, grid.around(core, margin)) for core, wanted in zip(cores, is_wanted, strict=True) if wanted]
 
