@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from importlib.metadata import version
 from itertools import islice
 
-from distributed import Client, Future, KilledWorker, wait
+from distributed import Client, Future, KilledWorker
 
 from data_pipelines.errors import InputError, some_of
 
@@ -89,8 +89,8 @@ class Cluster:
         last_worker_seen = time.monotonic()
         with self._explained():
             while not future.done():
-                with suppress(TimeoutError), self._client.as_current():
-                    wait(future, _LOOKING)
+                with suppress(TimeoutError):
+                    future.exception(_LOOKING)  # `wait` needs a current client, which all the user's threads would get
                 if self.width > 1:
                     last_worker_seen = time.monotonic()
                 elif time.monotonic() - last_worker_seen > _NEXT_WORKER:

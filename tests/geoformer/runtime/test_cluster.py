@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
+import dask
 import geopandas as gpd
 import numpy as np
 import pandas as pd
@@ -126,6 +127,7 @@ def test_roads_and_an_index_equal_the_local_ones_though_a_worker_is_killed(clust
         workers["a"].kill()
         assert len(roads.result().edges) > 10
         assert_same_tiles(index(tmp_path / "here.index"), indexing.result())
+    assert dask.config.get("scheduler", None) is None  # or the user's own arrays would look for a cluster
     for layer in ("nodes", "edges"):
         pd.testing.assert_frame_equal(
             *(gpd.read_file(tmp_path / f"{name}.gpkg", layer=layer) for name in ("here", "there"))
