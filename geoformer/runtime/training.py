@@ -173,4 +173,5 @@ def plot_curves(card: Card, path: StrPath, overwrite: bool = False) -> None:
                 axes.plot(epochs, [means[f"{split}_{name}"] for means in card.history], ".-", label=split)
             axes.axvline(epochs[card.history.index(card.scores)], color="0.6", linestyle=":", label="kept")
             axes.set(title=name, xlabel="epoch")
+            axes.locator_params("x", integer=True, min_n_ticks=1)
             axes.legend(frameon=False)
