@@ -26,6 +26,7 @@ from geoformer.tokenizers.patches import patchify
 
 _GROUND = ("grass", "trees", "bare soil", "farmland", "open water", "a road", "pavement", "houses", "a shadow")
 _CROPS_ACROSS, _USUAL_SIDE, _FINER = (2, 5), 1024, 4  # a larger picture has more crops, so that small things still show
+_BATCH = 25
 _LEVEL, _STRONG_CONTRAST = 0.65, 0.1  # a share of the best contrast, and a cosine
 _FILLER = re.compile(
     r"^(?:\s*\b(?:the|an?|of|far|find|side|corner|part|image|picture|scene)\b)*|(?:\b(?:the|an?|in|on|at|to|far|that|is)\b\s*)*$"
@@ -82,7 +83,8 @@ class ZeroShotFinder:
         side, tower = self.tower.size[0], cast(Normalised, self.tower.tower)
         rows, columns = (max(1, round(across * each / max(pixels.shape[1:]))) for each in pixels.shape[1:])
         large = resize([pixels], (rows * side, columns * side))
-        dense = F.normalize(tower.dense(patchify(large, side)[0].unflatten(1, (3, side, side))).float().cpu(), dim=2)
+        crops = patchify(large, side)[0].unflatten(1, (3, side, side))
+        dense = F.normalize(torch.cat([tower.dense(each).float().cpu() for each in crops.split(_BATCH)]), dim=2)
         steps = math.isqrt(dense.shape[1])
         return dense.view(rows, columns, steps, steps, -1).permute(4, 0, 2, 1, 3).flatten(3).flatten(1, 2)
 
