@@ -3,7 +3,7 @@
 import datetime
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
@@ -70,7 +70,7 @@ class Band:
     nodata: float | None = None
     has_mask: bool = False
     palette: tuple[tuple[int, ...], ...] | None = None
-    has_sidecars: bool = True
+    has_sidecars: bool = field(default=True, repr=False)  # a GIS may add one, which is no reason to start a run again
 
     @property
     def title(self) -> str:

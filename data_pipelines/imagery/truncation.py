@@ -4,6 +4,9 @@ import logging
 import math
 import os
 import struct
+import tarfile
+import zipfile
+import zlib
 from heapq import heappop, heappush
 from typing import IO
 
@@ -32,10 +35,19 @@ def check_whole(name: str, dataset: DatasetReader) -> None:
     if "://" in name:
         logging.getLogger(__name__).warning("%s: in this format a failed request reads as black; download it", name)
     elif file_of(name).is_file():
-        for path, needed in _least_sizes(name, dataset).items():
-            with open_bytes(path) as file:
-                if file.seek(0, os.SEEK_END) < needed:
-                    raise InputError(f"{path}: the file is truncated; its header describes {needed:,} bytes")
+        try:
+            _check_sizes(name, dataset)
+        except NotImplementedError:  # Windows packs large files with Deflate64, which GDAL reads and Python does not
+            logging.getLogger(__name__).warning("%s: would read as black if it were cut short; unpack it", name)
+        except (zipfile.BadZipFile, zlib.error, tarfile.TarError, EOFError) as error:
+            raise InputError(f"{name}: the archive is truncated or damaged ({error})") from error
+
+
+def _check_sizes(name: str, dataset: DatasetReader) -> None:
+    for path, needed in _least_sizes(name, dataset).items():
+        with open_bytes(path) as file:
+            if file.seek(0, os.SEEK_END) < needed:
+                raise InputError(f"{path}: the file is truncated; its header describes {needed:,} bytes")
 
 
 def _least_sizes(path: str, dataset: DatasetReader) -> dict[str, int]:

@@ -3,6 +3,7 @@
 import datetime
 import os
 import shutil
+import zipfile
 
 import numpy as np
 import pytest
@@ -134,6 +135,15 @@ def test_truncated_files_that_gdal_would_read_as_black(tmp_path, driver, options
     for source in (path, *archives()):
         with pytest.raises(InputError, match=rf"a\.{cut}: the file is truncated"):
             mosaics_of(source)
+
+
+def test_an_erdas_file_that_windows_packed_with_deflate64_is_read(tmp_path):
+    with zipfile.ZipFile(packed := tmp_path / "a.zip", "w", zipfile.ZIP_DEFLATED, compresslevel=0) as archive:
+        archive.write(write(tmp_path / "a.img", RGB, driver="HFA"), "a.img")
+    data = bytearray(packed.read_bytes())
+    data[8] = data[data.rindex(b"PK\1\2") + 10] = 9  # blocks that are not compressed are the same in both methods
+    packed.write_bytes(data)
+    assert (read_values(packed)[0] == RGB).all()
 
 
 @pytest.mark.parametrize(("name", "cause"), [("a.sid", "MrSID.*gdal_translate"), ("a.ECW", "ECW.*gdal_translate")])
