@@ -14,6 +14,7 @@ from data_pipelines.imagery.gdal import UnreadableError
 from data_pipelines.imagery.mosaic import Mosaic, group_mosaics
 from data_pipelines.imagery.strips import keeping_strips
 from data_pipelines.index_store import IndexStore
+from data_pipelines.memory import trim_heap
 from geoformer.jobs.search.blocks import Cutting, DueBlock, Embed, Situate, block_rows, embed_cuttings
 from geoformer.jobs.search.plan import MosaicPlan
 from geoformer.jobs.search.scoring import Vectors
@@ -67,6 +68,7 @@ class IndexWriter:
         for results in self.workers.map(partial(embed_cuttings, self.embed), jobs()):
             self._write(commit := begun.popleft(), results)
             advance(commit.tiles_passed)
+            trim_heap()  # windows of many sizes leave holes in each thread's heap
 
     def _commits(self, plans: Iterable[MosaicPlan]) -> Iterator[_Commit]:
         commit = _Commit()
