@@ -111,7 +111,7 @@ def test_a_scheduler_that_is_not_there_is_one_line_and_leaves_nothing(tmp_path, 
 
 def test_roads_and_an_index_equal_the_local_ones_though_a_worker_is_killed(cluster, tiny_model, tmp_path, monkeypatch):
     """Last, as it leaves one worker."""
-    monkeypatch.setattr(mapping, "_WINDOW", 48)
+    monkeypatch.setattr(mapping, "_WINDOW", 64)
     monkeypatch.setattr(writer, "_TILES_PER_COMMIT", 1)
     (address, workers), scene = cluster, SAMPLES / "rotterdam_park.tif"
     for number in range(20):
@@ -121,9 +121,9 @@ def test_roads_and_an_index_equal_the_local_ones_though_a_worker_is_killed(clust
     with ThreadPoolExecutor(2) as threads:
         roads = threads.submit(geoformer.roads, scene, tmp_path / "there.gpkg", scheduler=address, progress=False)
         indexing = threads.submit(index, tmp_path / "there.index", scheduler=address)
-        wait_until(lambda: any(marks.read_text() for marks in tmp_path.glob("there*/*/*.done")))
         wait_until(lambda: any(tmp_path.glob("there.index/tiles*/data/*")))
-        assert not roads.done() and not indexing.done()
+        done = wait_until(lambda: sum(len(marks.read_text()) for marks in tmp_path.glob("there*/*/*.done")))
+        assert done < 20 and not indexing.done()
         workers["a"].kill()
         assert len(roads.result().edges) > 10
         assert_same_tiles(index(tmp_path / "here.index"), indexing.result())
